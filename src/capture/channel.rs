@@ -1,4 +1,5 @@
-//! The messages between guard's front process, which owns the terminal, and its supervisor.
+//! The messages between the *front*, which is the guard process that the user started and that owns the terminal, and
+//! the supervisor that records the command.
 
 use std::ffi::OsString;
 use std::io::{self, BufRead, BufReader, Write};
@@ -22,19 +23,20 @@ pub enum ToFront {
     Warn(String),
     /// A tripwire asks whether this path may be destroyed. The supervisor waits for the [`ToSupervisor::Answer`].
     Ask(#[serde(with = "bytes_json")] PathBuf, Reason),
-    /// A tripwire asks whether this command line may start, though it cannot be undone. The supervisor waits
-    /// likewise.
+    /// A tripwire asks whether this command line may start, though it cannot be undone. The supervisor waits for the
+    /// [`ToSupervisor::Answer`].
     AskToStart(OsString, Reason),
     /// A signal has stopped the program, as Ctrl-Z does.
     Stopped,
     /// The program is still stopped, by this signal. The front must stop too, so that the user's shell sees the job
     /// stop.
     Stop(i32),
-    /// The front carries these tasks out in their order, and answers each with [`ToSupervisor::DatabasesSaved`].
+    /// Asks the front to save the workspace's databases. It carries such tasks out in order, and answers each with
+    /// [`ToSupervisor::DatabasesSaved`].
     SaveDatabases(Task),
     /// The program could not be started.
     Failed { message: String, hint: Option<String> },
-    /// The program has ended. `keeps_running` says whether the supervisor goes on after this.
+    /// The program has ended. `keeps_running` says whether the supervisor lives on, for background jobs or a clean-up.
     Done { id: OperationId, ending: Ending, summary: Summary, keeps_running: bool },
 }
 
@@ -48,12 +50,13 @@ pub enum ToSupervisor {
         /// Whether the signal was sent to the front's whole process group.
         reached_group: bool,
     },
-    /// Answers [`ToFront::Stopped`] by asking whether the program is still stopped. Both processes may have been
-    /// stopped and continued since that message was sent.
+    /// Answers [`ToFront::Stopped`] by asking whether the program is still stopped. The front and the program may both
+    /// have been stopped and continued since that message was sent.
     IsStillStopped,
     /// The front runs again after [`ToFront::Stop`].
     Resumed,
-    /// The caller wants all of the command's processes ended.
+    /// The program that uses guard as a library has cancelled the command, so all of the command's processes must be
+    /// ended.
     Cancel,
     /// The user's answer to a tripwire.
     Answer(bool),
@@ -87,7 +90,7 @@ impl Channel {
         serde_json::from_slice(&line).ok()
     }
 
-    /// Whether a message has been read ahead, which `poll` would not show.
+    /// Returns whether a message is waiting in the read buffer, where `poll` would not see it.
     pub fn has_buffered(&self) -> bool {
         !self.0.buffer().is_empty()
     }

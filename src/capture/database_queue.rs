@@ -12,12 +12,13 @@ use crate::config::Config;
 use crate::database::calls::Task;
 use crate::error::OrLog;
 
-/// The tasks that wait for their turn, and the thread that carries them out. The first task starts the thread.
+/// A queue of database saves, and the thread that carries them out in order. The first task starts the thread.
 #[derive(Default)]
 pub struct DatabaseQueue(Option<(Sender<Task>, JoinHandle<Vec<String>>)>);
 
 impl DatabaseQueue {
-    /// Tells the supervisor through `channel` when the task is done, or at once if it cannot be carried out.
+    /// Queues a task. The supervisor is told through `channel` when the task is done, or at once if it cannot be
+    /// carried out.
     pub fn push(&mut self, task: Task, config: &Config, channel: &mut Channel) {
         if self.0.is_none() {
             self.0 = start(config.clone(), channel).or_log("start saving the databases");
@@ -27,7 +28,7 @@ impl DatabaseQueue {
         }
     }
 
-    /// Waits for the remaining tasks, and returns the warnings of all.
+    /// Waits for the remaining tasks, and returns the warnings of all tasks.
     pub fn finish(self) -> Vec<String> {
         let Some((tasks, thread)) = self.0 else { return Vec::new() };
         drop(tasks);

@@ -10,7 +10,7 @@ use crate::store::snapshots::checkpoints::Checkpoint;
 use crate::store::{PathChange, Store, Version, new_id};
 use crate::text::bytes_json::Bytes;
 
-/// Has `run` run the job, and adds what was written to a database meanwhile to the job's operation.
+/// Calls `run` on the job, and adds what was written to the workspace's databases meanwhile to the job's operation.
 pub fn around(
     job: Job<'_>,
     watcher: &mut dyn Watcher,
@@ -24,7 +24,7 @@ pub fn around(
     let is_wanted = match job.role {
         Role::Agent => true,
         Role::AgentHelper => false,
-        // An agent with turns has hooks, which save the databases and know when a call has returned.
+        // If the session has a turn, the agent has guard's hooks, which save the databases themselves.
         Role::AgentShell if job.session.as_ref().is_some_and(|it| store.turns().current(it).is_some()) => {
             false
         }
@@ -71,7 +71,8 @@ pub fn add_to_checkpoint(store: &Store, places: &Places, checkpoint: &mut Checkp
     }
 }
 
-/// How the checkpoint's databases differ now. One that cannot be read counts as changed, so that the plan says why.
+/// Returns a change for each database that now differs from the checkpoint. A database that cannot be read counts as
+/// changed, so that the rollback reports why it cannot be restored.
 pub fn changes_since(store: &Store, checkpoint: &Checkpoint) -> Vec<PathChange> {
     let change_of = |(path, then): &(Bytes, Option<Version>)| {
         let (databases, database) = Databases::at_path(store.root(), path.0.as_ref()).ok()?;

@@ -1,6 +1,7 @@
-//! Runs a program as this process's own child, where no supervisor could adopt its orphans, as on macOS.
+//! Runs a program as this process's own child. This is for systems such as macOS, where a supervisor could neither trap
+//! system calls nor adopt the program's orphans.
 //!
-//! Nothing is recorded while the program runs. Snapshots compare the files once this has returned.
+//! Nothing is recorded while the program runs. The caller compares snapshots from before and after.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};

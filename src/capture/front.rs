@@ -20,13 +20,15 @@ use crate::platform::linux::process;
 use crate::platform::signals::{FORWARDED, SignalPipe};
 use crate::platform::{pipes, subprocess};
 
-/// How often the front looks whether its caller has cancelled the job.
+/// How often the front process checks whether the job has been cancelled.
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
-/// How long the front waits before it starts the signal probe. Most commands end sooner, and are spared that cost.
+/// How long the front process waits before it starts the signal probe, an idle process that tells whether a signal went
+/// to the whole process group. Most commands end sooner, and are spared that cost.
 const PROBE_AFTER: Duration = Duration::from_millis(20);
 
-/// Whether the job should run under a supervisor. Syscall capture and the Linux sandboxes need one. Any other job
-/// gets one if the kernel lets it adopt orphans, since it then knows exactly which processes belong to the command.
+/// Returns whether the job should run under a supervisor. Syscall capture and the Linux sandboxes need one. Any other
+/// job gets one if the kernel lets a supervisor adopt orphans, since it then knows exactly which processes belong to
+/// the command.
 pub fn needs_supervisor(job: &Job<'_>) -> bool {
     matches!(job.mode, Mode::Syscall | Mode::Joined)
         || job.launch.sandbox.confinement.is_some()

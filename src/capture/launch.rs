@@ -23,13 +23,13 @@ pub struct Launch {
     /// The pipes for the program's stdout and stderr. Without them it gets this process's own.
     pub output: Option<[PipeWriter; 2]>,
     pub sandbox: SandboxSpec,
-    /// Something that must live as long as the program, such as its container. It is dropped as soon as the program
-    /// has ended, before a snapshot looks at what the program left.
+    /// A resource that must live as long as the program, such as its container. It is dropped as soon as the program
+    /// has ended, before a snapshot records what the program left.
     pub held: Option<Box<dyn Send>>,
 }
 
 impl Launch {
-    /// Starts `command` outside any sandbox, with this process's output.
+    /// Describes a start of `command` outside any sandbox, with this process's stdout and stderr.
     pub fn new(command: CommandSpec) -> Self {
         Self { command, output: None, sandbox: SandboxSpec::default(), held: None }
     }
@@ -39,10 +39,11 @@ impl Launch {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct CommandSpec {
     pub program: OsString,
-    /// The name that the program sees as its own, if that is not `program`.
+    /// The `argv[0]` that the program gets, if that is not `program`.
     pub name: Option<OsString>,
     arguments: Vec<OsString>,
-    /// Text that ends the command line as it is, for cmd, which knows no quoting of arguments.
+    /// Text that is appended to the command line without quoting. Windows' cmd needs this, since it does not follow the
+    /// usual rules for quoted arguments.
     pub unquoted_end: Option<OsString>,
     #[serde(with = "bytes_json::option")]
     folder: Option<PathBuf>,
@@ -137,10 +138,11 @@ impl CommandSpec {
 /// What capture must know of the sandbox that a program runs in. The default stands for no sandbox.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct SandboxSpec {
-    /// Whether there is a sandbox. The supervisor then only saves and observes, and takes no short cuts on the
-    /// command's behalf.
+    /// Whether there is a sandbox. The supervisor then never deletes or swaps a file on the command's behalf, since the
+    /// sandbox may forbid the change.
     pub is_active: bool,
-    /// What the thread that starts the program takes on, so that it binds the program and not the supervisor.
+    /// The limits, such as a Landlock ruleset, that the thread which starts the program applies to itself. They bind
+    /// the program and not the supervisor.
     #[cfg(target_os = "linux")]
     pub confinement: Option<Confinement>,
     /// The paths that the command may change, if the supervisor must enforce that. Landlock needs this, since it
@@ -149,12 +151,14 @@ pub struct SandboxSpec {
     /// A folder that is removed when the command ends, so that nothing in it needs recording.
     #[serde(with = "bytes_json::option")]
     pub scratch: Option<PathBuf>,
-    /// Whether the program is a wrapper that passes no signal on. Signals then go to its grandchild.
+    /// Whether the program is a sandbox wrapper that does not forward signals, as bubblewrap is. Signals then go to its
+    /// grandchild.
     #[cfg(target_os = "linux")]
     pub is_wrapper: bool,
 }
 
-/// Paths, each with whether all below it is writable. Parents come before their children, and the deepest applies.
+/// A list of paths, each with whether it and everything below it is writable. Parents come before their children, and
+/// the deepest match applies.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct WritablePaths(pub Vec<(OsString, bool)>);
 

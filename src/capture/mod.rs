@@ -1,6 +1,6 @@
-//! Runs a program so that every change it makes is saved and journaled first.
+//! Runs a program so that every change it makes to files is recorded and can be undone.
 //!
-//! On Linux the process that the user started, the *front*, starts a *supervisor*, which starts the program.
+//! On Linux the guard process that the user started, the *front*, starts a *supervisor*, which starts the program.
 //! Elsewhere the front starts the program itself, in `direct`.
 
 #[cfg(target_os = "linux")]
@@ -50,29 +50,31 @@ pub use crate::store::Ending;
 use crate::store::{Begin, Kind, OperationId, SessionId, Summary};
 use crate::text::escape::escape;
 
-/// Programs that are of no use without their setuid bit.
+/// Programs that need their setuid bit, which has no effect under syscall capture.
 const GAIN_PRIVILEGES: [&str; 7] = ["sudo", "doas", "su", "pkexec", "sudoedit", "crontab", "passwd"];
 
 /// How long a command that is being ended gets to clean up, before its processes are killed.
 const GRACE: Duration = Duration::from_millis(500);
-/// How long guard waits in all for those processes to die, and how often it looks meanwhile.
+/// How long guard waits in all for a command's processes to die after it has begun to end them, and how often it checks
+/// meanwhile.
 const KILL_WAIT: Duration = Duration::from_secs(3);
 const KILL_ROUND: Duration = Duration::from_millis(10);
 
-/// The variable that tells a command that guard has started it, where there is no supervisor to ask.
+/// The environment variable that marks a command as started by guard when there is no supervisor that the command could
+/// ask.
 pub const UNSUPERVISED_MARK: &str = "GUARD_UNSUPERVISED";
 
 /// How changes are recorded.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Capture {
-    /// Syscall capture where the kernel can, else snapshot, else static
+    /// Use the best that works here: syscall, then snapshot, then static
     #[default]
     Auto,
-    /// Record every call that changes a file, whatever program makes it
+    /// Record each system call that changes a file, anywhere on the disk (Linux only)
     Syscall,
-    /// Compare the workspace before and after; needs nothing of the kernel
+    /// Compare the workspace before and after the command; works on every system
     Snapshot,
-    /// Save only what the preview names
+    /// Save only the files that the preview says the command will change
     Static,
 }
 
@@ -107,12 +109,13 @@ impl Mode {
     }
 }
 
-/// Whose program a job runs, which decides how its changes are filed.
+/// Who asked for a job's program, which decides how its changes are grouped into operations.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Role {
     /// A command that the user or a caller has asked for.
     Command,
-    /// One command of an agent's model. It may also write the agent's own state files.
+    /// One command that an agent's model has asked for, with guard as the agent's shell. It may also write the agent's
+    /// own state files.
     AgentShell,
     /// A command that an agent runs for itself, such as a hook, a status line or a probe.
     AgentHelper,
@@ -126,37 +129,38 @@ pub enum Line {
     Ends(Ending),
 }
 
-/// What capture must know of an agent, without knowing any by name.
+/// What capture must know about an agent. The `agents` module implements it, so that capture need not know any agent by
+/// name.
 pub trait AgentBehavior {
-    /// Returns all that it takes to build this value again in another process.
+    /// Returns a description from which another process, the supervisor, can build this value again.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor needs it"))]
     fn describe(&self) -> AgentDescription;
-    /// The model's command, if the agent starts a shell for one with these words.
+    /// Returns the command that the agent's model asked for, if `argv` is the agent starting a shell to run one.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn command_in(&self, argv: &[OsString]) -> Option<OsString>;
-    /// Returns the start or end of a typed line, if a person's shell reports one by starting a program with these
-    /// words.
+    /// Returns the start or end of a typed line, if `argv` is an interactive shell's hook reporting one.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn line_in(&self, _argv: &[OsString]) -> Option<Line> {
         None
     }
-    /// Whether a person's shell keeps its history at this path.
+    /// Returns whether the user's interactive shell keeps its history at this path.
     fn is_shell_history(&self, _path: &Path) -> bool {
         false
     }
-    /// Whether this path is the agent's own state, and not its user's work.
+    /// Returns whether this path is the agent's own state, such as its transcripts, and not the user's work.
     fn owns(&self, path: &Path) -> bool;
-    /// Whether the agent may have to create this folder to hold its state.
+    /// Returns whether this folder is a parent of the agent's state folder, which the agent may have to create first.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn leads_to(&self, path: &Path) -> bool;
-    /// Whether guard's hook has shown each command's preview, and asked, before the agent runs it.
+    /// Returns whether the agent has guard's hook, which shows each command's preview and asks the user before the
+    /// command runs.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn is_asked_beforehand(&self) -> bool {
         false
     }
 }
 
-/// What an [`AgentBehavior`] is built from.
+/// The data from which the supervisor process builds an [`AgentBehavior`].
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct AgentDescription {
     /// The command line that started the agent, if `guard run` started it.
@@ -179,7 +183,8 @@ pub fn choose(wanted: Capture, prediction: &Prediction, places: &Places) -> Resu
     }
 }
 
-/// Chooses the capture as [`choose`] does, where system calls cannot be trapped for the reason `why`.
+/// Chooses between snapshots and static capture, on a system where system calls cannot be trapped for the reason `why`.
+/// It fails if syscall capture was asked for.
 pub fn without_trap(wanted: Capture, why: &str, places: &Places) -> Result<Mode> {
     let mode = match wanted {
         Capture::Syscall => {
@@ -217,19 +222,20 @@ fn needs_privileges(prediction: &Prediction) -> Option<String> {
     Some(format!("{name} cannot gain privileges under syscall capture"))
 }
 
-/// Whether this process runs under a supervisor. It asks the supervisor itself, so the answer is never out of date.
+/// Returns whether this process runs under a supervisor. It asks the supervisor itself, so the answer is never out of
+/// date.
 pub fn is_guarded() -> bool {
     outer::operation().is_some()
 }
 
-/// Whether guard has started this process or one of its ancestors, with or without a supervisor. Such a process may
-/// not do what is for a person to do, such as trusting a config or approving a request.
+/// Returns whether guard has started this process or one of its ancestors, with or without a supervisor. Such a process
+/// may be an agent's, so it may not do what only a person should, such as trusting a config or approving a request.
 pub fn is_started_by_guard() -> bool {
     is_guarded() || std::env::var_os(UNSUPERVISED_MARK).is_some()
 }
 
-/// Under a guard the store is read-only. This asks the supervisor to let this guard process (not its
-/// children) write to it. Does nothing outside a guard.
+/// Asks the supervisor to let this guard process, but not its children, write to the store, which is otherwise
+/// read-only to guarded processes. It does nothing if there is no supervisor.
 pub fn borrow_store() -> Result<()> {
     outer::borrow_store().map(drop)
 }
@@ -245,7 +251,7 @@ pub struct Job<'a> {
     pub shown: &'a OsStr,
     pub session: Option<SessionId>,
     pub role: Role,
-    /// What is known of the agent. Every role but [`Role::Command`] has this.
+    /// The agent that the job belongs to. Every role but [`Role::Command`] has one.
     pub agent: Option<&'a dyn AgentBehavior>,
     pub mode: Mode,
     pub prediction: &'a Prediction,
@@ -255,15 +261,16 @@ pub struct Job<'a> {
     pub cancel: Option<&'a AtomicBool>,
     /// Whether this process's signals are passed on to the program, as suits a command line that runs one command.
     pub forward_signals: bool,
-    /// Read ends of output pipes, drained after `run` returns so that background jobs get no SIGPIPE.
+    /// The read ends of the program's output pipes. They are drained after the program has ended, so that its
+    /// background jobs get no SIGPIPE.
     pub drain: Vec<PipeReader>,
-    /// Shows how a slow snapshot is getting on.
+    /// Shows the progress of a slow snapshot.
     pub meter: Option<snapshot::Meter>,
 }
 
 impl<'a> Job<'a> {
-    /// Returns a job that runs in this process's place: with its signals and its streams, and with no session or
-    /// time limit.
+    /// Returns a job that runs in the foreground: it gets this process's signals and standard streams, and has no
+    /// session or time limit.
     pub fn foreground(
         launch: Launch,
         config: &'a Config,
@@ -316,7 +323,8 @@ pub trait Watcher {
     fn allow_program(&mut self, _command: &OsStr, _reason: &Reason) -> bool {
         false
     }
-    /// The program has ended. [`Job::drain`] is left alone until this returns.
+    /// Is called when the program has ended. guard does not read from [`Job::drain`] until this returns, so the watcher
+    /// can collect the remaining output.
     fn ended(&mut self) {}
 }
 
@@ -349,7 +357,8 @@ pub fn run(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     })
 }
 
-/// Runs the program under a supervisor wherever that can do more than this process could do itself.
+/// Runs the program under a supervisor if the job needs one or gains from one, and otherwise as a child of this
+/// process.
 fn supervised(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     let _held = job.launch.held.take();
     #[cfg(target_os = "linux")]

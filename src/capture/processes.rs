@@ -1,4 +1,4 @@
-//! The tree of processes below the supervisor.
+//! Lists and signals the supervisor's descendants.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -27,10 +27,10 @@ pub fn ending(wait_status: i32) -> Ending {
     super::ending_of(termination(std::process::ExitStatus::from_raw(wait_status)))
 }
 
-/// The wait status of a process that has exited, and that its parent has not yet waited for.
+/// Returns the wait status of a process that has exited, and that its parent has not yet waited for.
 pub fn zombie_status(pid: i32) -> Option<i32> {
     let fields = stat_fields(pid)?;
-    // The third field is its state, and the 52nd its status.
+    // The list starts at the third field of `/proc/PID/stat`, which is the state. The 52nd field is the wait status.
     (fields.first()? == "Z").then(|| fields.get(49)?.parse().ok())?
 }
 
@@ -62,7 +62,7 @@ pub fn all_descendants() -> io::Result<Vec<Pid>> {
     Ok(found)
 }
 
-/// Whether a file in `/proc` failed because its process or thread has ended.
+/// Returns whether reading a file in `/proc` failed because its process or thread has ended.
 pub fn is_gone(error: &io::Error) -> bool {
     matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ESRCH))
 }
@@ -79,7 +79,7 @@ pub fn unless_gone<T>(read: io::Result<T>) -> io::Result<Option<T>> {
 enum ProcessTable {
     /// The kernel lists each thread's children in `/proc`.
     Listed,
-    /// The kernel has no such lists, so this holds every process with its parent.
+    /// The kernel does not list children in `/proc`, so this table holds every process with its parent.
     Table(Vec<(Pid, Pid)>),
 }
 

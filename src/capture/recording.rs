@@ -1,4 +1,5 @@
-//! What the supervisor needs of a way of recording, and how that recording talks to the front process.
+//! The interface between the supervisor's event loop and the code that records a command, and the handle through which
+//! that code talks to the user.
 
 use std::io;
 use std::os::fd::BorrowedFd;
@@ -24,14 +25,19 @@ pub trait Recording {
         (Vec::new(), None)
     }
 
-    /// Handles the events in `ready`, which has one entry for each of the [`Self::sources`].
+    /// Handles the events in `ready`, which has one entry for each descriptor that [`Self::sources`] returned.
     fn serve(&mut self, _ready: &[PollFlags], _front: &mut Front) {}
 
-    /// Notes that the program has ended, and returns the operation's id and summary. `alone` says whether all that
-    /// the program started has ended too.
-    fn program_ended(&mut self, ending: Ending, alone: bool, front: &mut Front) -> (OperationId, Summary);
+    /// Notes that the program has ended, and returns the operation's id and summary. `is_last_process` says whether
+    /// every process that the program started has ended too.
+    fn program_ended(
+        &mut self,
+        ending: Ending,
+        is_last_process: bool,
+        front: &mut Front,
+    ) -> (OperationId, Summary);
 
-    /// The front has carried out one [`ToFront::SaveDatabases`].
+    /// Notes that the front process has carried out one [`ToFront::SaveDatabases`].
     fn databases_saved(&mut self, _front: &mut Front) {}
 
     /// Notes the end of a process that had outlived its parent, which may have been a command's last background
@@ -45,7 +51,8 @@ pub trait Recording {
     fn discard(&mut self) {}
 }
 
-/// The supervisor's handle on the front process.
+/// The supervisor's handle on the *front*, which is the guard process that the user started and that can ask the user
+/// questions.
 pub struct Front {
     /// The channel to the front, or `None` once the front has exited.
     pub(super) channel: Option<Channel>,

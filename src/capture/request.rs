@@ -1,4 +1,4 @@
-//! What the front process asks of the supervisor.
+//! The request with which the guard process that the user started, the *front*, starts a supervisor.
 
 use std::io::{PipeReader, PipeWriter};
 use std::os::fd::OwnedFd;
@@ -22,7 +22,8 @@ pub struct Request {
     pub(super) sandbox: SandboxSpec,
     pub(super) config: Config,
     pub(super) timeout: Option<Duration>,
-    /// `None` if the supervisor only looks after the processes, while snapshots or an outer guard record them.
+    /// The settings for syscall capture. It is `None` if the supervisor only manages the processes, while snapshots or
+    /// an outer guard record their changes.
     pub(super) capture: Option<CaptureRequest>,
     /// Whether the [`Descriptors`] include pipes for the program's output.
     pub(super) has_output: bool,
@@ -33,7 +34,7 @@ pub struct Request {
 pub(super) struct CaptureRequest {
     pub role: Role,
     pub agent: Option<AgentDescription>,
-    /// The head of the first operation.
+    /// The description of the first operation: its command, folder and session.
     pub begin: Begin,
     pub announced: Announced,
 }
@@ -75,7 +76,7 @@ impl Request {
 pub(super) struct Descriptors {
     pub channel: UnixStream,
     pub output: Option<[PipeWriter; 2]>,
-    /// The read ends of `output`: see [`Job::drain`].
+    /// The read ends of the `output` pipes, which the supervisor drains for background jobs once the program has ended.
     pub drain: Vec<PipeReader>,
 }
 
@@ -97,7 +98,8 @@ impl Descriptors {
     }
 }
 
-/// Returns the tripwires for a command, with everything that its preview showed announced.
+/// Returns the tripwires for a command. They let pass whatever the command's preview showed, since the policy has
+/// judged that already.
 pub(super) fn tripwires_of(
     prediction: &Prediction,
     config: &Config,
@@ -105,7 +107,8 @@ pub(super) fn tripwires_of(
 ) -> Tripwires {
     let mut tripwires = Tripwires::new(config);
     let has_recipes = prediction.actions.iter().any(|action| action.runner.is_some());
-    // Without guard's hook, an agent shows its user only the command's text, and not the recipes behind it.
+    // Without guard's hook, an agent shows its user only the command's text, and not what a `make` or `npm run` in it
+    // would run.
     let recipes_were_shown = has_recipes && agent.is_none_or(|agent| agent.is_asked_beforehand());
     tripwires.announce_actions(&prediction.actions, recipes_were_shown);
     tripwires

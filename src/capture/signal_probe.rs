@@ -40,7 +40,7 @@ impl GroupSignalProbe {
         Ok(Self { pid: subprocess::start(Request, vec![theirs.into()], run)?, socket })
     }
 
-    /// Whether the probe has received the same signal from the same sender.
+    /// Returns whether the probe has received the same signal from the same sender.
     pub fn has_received(&mut self, caught: Caught) -> bool {
         let mut answer = [0];
         let asked = self.socket.write_all(&encode(caught)).and_then(|()| self.socket.read_exact(&mut answer));

@@ -87,11 +87,16 @@ pub fn start<'a>(
     Ok(Started { recording, signals, program: Pid::from_child(&child), store })
 }
 
-/// Stands in for a recording when an outer guard records the command, or the front does so with snapshots.
+/// A recording that does nothing, for when an outer guard records the command, or snapshots do.
 struct RecordedElsewhere;
 
 impl Recording for RecordedElsewhere {
-    fn program_ended(&mut self, _ending: Ending, _alone: bool, _front: &mut Front) -> (OperationId, Summary) {
+    fn program_ended(
+        &mut self,
+        _ending: Ending,
+        _is_last_process: bool,
+        _front: &mut Front,
+    ) -> (OperationId, Summary) {
         (outer::operation().unwrap_or_default().into(), Summary::default())
     }
 }

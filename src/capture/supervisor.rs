@@ -1,7 +1,8 @@
-//! The *supervisor*, which is the process that starts a command and records it.
+//! The *supervisor*, which is the process that starts a command and records it. The *front* is the guard process that
+//! the user started, and that started the supervisor.
 //!
-//! It is the ancestor of every process that the command starts, which gives it the right to read their memory. It
-//! moves to a session of its own, and lives until the last of those processes has ended.
+//! The supervisor is the ancestor of every process that the command starts, which gives it the right to read their
+//! memory. It moves to a session of its own, and lives until the last of those processes has ended.
 
 use std::io::PipeReader;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
@@ -30,7 +31,8 @@ struct Supervisor<'a> {
     recording: Box<dyn Recording + 'a>,
     signals: SignalPipe,
     program: Pid,
-    /// Whether the program is a wrapper that passes no signal on, so that signals must go to its grandchild.
+    /// Whether the program is a sandbox wrapper that does not forward signals, as bubblewrap is. Signals must then go
+    /// to its grandchild.
     wrapped: bool,
     /// How the program ended, once it has.
     ending: Option<Ending>,
@@ -44,8 +46,9 @@ struct Supervisor<'a> {
     store: Option<Store>,
     /// Whether the supervisor goes on after it has reported the program's end, for background jobs or a clean-up.
     keeps_running: bool,
-    /// The front's process id and its process group.
-    front_ids: (Option<Pid>, Option<i32>),
+    front_pid: Option<Pid>,
+    /// The process group of the front process.
+    front_group: Option<i32>,
     /// The signal that has stopped the program, for as long as it stays stopped.
     stopped_by: Option<i32>,
     /// Whether the front has been told to stop along with the program, and has not run since.
@@ -54,7 +57,7 @@ struct Supervisor<'a> {
     own_signal: Option<(i32, i32)>,
 }
 
-/// Runs the supervisor's process. `agent` must be what the request describes.
+/// Runs the main loop of the supervisor's process. `agent` must be built from the description in `request`.
 pub fn run(request: Request, descriptors: Vec<OwnedFd>, agent: Option<&dyn AgentBehavior>) {
     let inherited = Inherited::note();
     let kept: Vec<RawFd> = descriptors.iter().map(AsRawFd::as_raw_fd).collect();
@@ -67,7 +70,7 @@ pub fn run(request: Request, descriptors: Vec<OwnedFd>, agent: Option<&dyn Agent
     let deadline = timeout.and_then(|limit| Instant::now().checked_add(limit));
     match start(command.to_command(output), sandbox, capture, config, agent, &mut front) {
         Ok(Started { recording, signals, program, store }) => {
-            let front_ids = (getppid(), group_of(None));
+            let (front_pid, front_group) = (getppid(), group_of(None));
             detach_keeping(inherited, &kept);
             processes::raise_descriptor_limit();
             let (ending, stopping, keeps_running) = (None, None, true);
@@ -84,7 +87,8 @@ pub fn run(request: Request, descriptors: Vec<OwnedFd>, agent: Option<&dyn Agent
                 config,
                 store,
                 keeps_running,
-                front_ids,
+                front_pid,
+                front_group,
                 stopped_by: None,
                 is_front_stopped: false,
                 own_signal: None,
@@ -99,18 +103,18 @@ pub fn run(request: Request, descriptors: Vec<OwnedFd>, agent: Option<&dyn Agent
 
 impl Supervisor<'_> {
     fn run(mut self) {
-        // The first round does not wait, since the program may have ended already.
-        let (mut alone, mut first_round) = (false, true);
-        while !alone || self.is_front_stopped {
+        // The first round does not wait for events, since the program may have ended already.
+        let (mut is_last_process, mut first_round) = (false, true);
+        while !is_last_process || self.is_front_stopped {
             if std::mem::take(&mut first_round) || self.wait_and_serve() {
-                alone = self.reap();
+                is_last_process = self.reap();
             }
             self.enforce_deadline();
             self.wake_front();
             let gave_up = self.stopping.is_some_and(|(since, _)| since.elapsed() > KILL_WAIT);
-            let finished = self.ending.is_some() && (self.stopping.is_none() || alone);
+            let finished = self.ending.is_some() && (self.stopping.is_none() || is_last_process);
             if self.front.listening && (finished || gave_up) && !self.is_front_stopped {
-                self.report(alone);
+                self.report(is_last_process);
             }
         }
         self.recording.finish();
@@ -125,19 +129,19 @@ impl Supervisor<'_> {
         std::mem::forget(self);
     }
 
-    /// Tells the front how the program ended. `alone` says whether all of the command's other processes have ended
-    /// too.
-    fn report(&mut self, alone: bool) {
+    /// Tells the front process how the program ended. `is_last_process` says whether all of the command's other
+    /// processes have ended too.
+    fn report(&mut self, is_last_process: bool) {
         let ending = self.stopping.take().map(|(_, why)| why).or(self.ending).unwrap_or(Ending::Cancelled);
-        let (id, summary) = self.recording.program_ended(ending, alone, &mut self.front);
+        let (id, summary) = self.recording.program_ended(ending, is_last_process, &mut self.front);
         if summary.deleted_trees > 0 {
-            // This waits for the file clock to tick, since a later write to a tree in the trash is noticed only if its
-            // time is later than the operation's end.
+            // A later write to a tree in the trash is recognised by an mtime after the operation's end, so the clock
+            // that stamps files must tick first.
             clock::await_tick();
         }
         let has_more_to_do =
             |store: &Store| store.has_background_work() || retention::is_due(store, self.config);
-        self.keeps_running = !alone || self.store.as_ref().is_some_and(has_more_to_do);
+        self.keeps_running = !is_last_process || self.store.as_ref().is_some_and(has_more_to_do);
         self.front.send(&ToFront::Done { id, ending, summary, keeps_running: self.keeps_running });
         (self.front.listening, self.deadline) = (false, None);
     }
@@ -227,10 +231,11 @@ impl Supervisor<'_> {
     fn forward(&mut self, signal: i32, sender: i32, reached_group: bool) {
         let inner = self.wrapped.then(|| processes::first_child(processes::first_child(self.program)?));
         let program = inner.flatten().unwrap_or(self.program);
-        // A command such as `pkill guard` reaches the signal probe too, but not the rest of the process group.
+        // A signal sent by name, as with `pkill guard`, reaches the signal probe and the supervisor but not the
+        // program. It must not be mistaken for a signal to the whole process group.
         let was_sent_by_name = self.own_signal.take() == Some((signal, sender));
-        let has_had_it = reached_group && !was_sent_by_name && group_of(Some(program)) == self.front_ids.1;
-        // A signal from the command's own `kill 0` has reached the program, even if no probe was running yet.
+        let has_had_it = reached_group && !was_sent_by_name && group_of(Some(program)) == self.front_group;
+        // A signal that one of the command's own processes sent, as with `kill 0`, has reached the program already.
         let is_echo = sender != 0 && processes::descendants().iter().any(|pid| pid.as_raw_pid() == sender);
         if let Some(signal) = Signal::from_named_raw(signal)
             && !has_had_it
@@ -240,10 +245,10 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Continues a stopped front if somebody has continued or killed the program alone. This is repeated until the
-    /// front answers, since the front may not have stopped yet.
+    /// Continues a stopped front process if somebody has continued or killed only the program. This is repeated until
+    /// the front answers, since the front may not have stopped yet.
     fn wake_front(&self) {
-        if let (true, None, Some(front)) = (self.is_front_stopped, self.stopped_by, self.front_ids.0) {
+        if let (true, None, Some(front)) = (self.is_front_stopped, self.stopped_by, self.front_pid) {
             kill_process(front, Signal::CONT).or_log("continue the front");
         }
     }
@@ -251,7 +256,7 @@ impl Supervisor<'_> {
     /// Collects the status of every child that has ended or stopped. Returns whether no child is left.
     fn reap(&mut self) -> bool {
         let mut has_orphan_ended = false;
-        let alone = loop {
+        let is_last_process = loop {
             match wait(WaitOptions::NOHANG | WaitOptions::UNTRACED | WaitOptions::CONTINUED) {
                 Ok(Some((pid, status))) if pid == self.program => {
                     self.stopped_by = status.stopping_signal();
@@ -267,10 +272,10 @@ impl Supervisor<'_> {
                 Err(_) => break true,
             }
         };
-        if has_orphan_ended && !alone {
+        if has_orphan_ended && !is_last_process {
             self.recording.orphan_ended();
         }
-        alone
+        is_last_process
     }
 
     fn stop(&mut self, why: Ending) {

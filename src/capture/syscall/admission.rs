@@ -13,7 +13,8 @@ use crate::policy::Reason;
 use crate::store::ChangeTarget;
 use crate::store::trash::outside;
 
-/// Refuses a change to guard's own files, and lets a change that needs no recording go ahead unsaved.
+/// Returns `Ok` if the change to `target` is permitted and must be recorded. Otherwise it ends the handling: it refuses
+/// a change to guard's own files or outside the sandbox, and lets a change that needs no recording go ahead.
 pub fn admit(trap: &mut Trap<'_>, target: &Target) -> Handled {
     let path = &target.path;
     if target.is_nameless {
@@ -36,29 +37,29 @@ pub fn admit(trap: &mut Trap<'_>, target: &Target) -> Handled {
     }
 }
 
-/// Returns whether the shell is writing its history file. It may do so in the middle of a line, which is not
-/// that line's doing.
+/// Returns whether the user's interactive shell is writing its history file. It may do so while a typed command runs,
+/// but the write is not that command's change.
 fn is_shell_keeping_history(trap: &Trap<'_>, path: &Path) -> bool {
     trap.program.is_some_and(|shell| shell.tid == trap.caller.tid)
         && trap.settings.agent.is_some_and(|agent| agent.is_shell_history(path))
 }
 
-/// Whether `path` lies in guard's store, its config folder or one of its trash folders.
+/// Returns whether `path` lies in guard's store, its config folder or one of its trash folders.
 pub fn is_guards_own(trap: &Trap<'_>, path: &Path) -> bool {
     let places = &trap.settings.config.places;
     is_within(path, &places.store) || is_within(path, &places.config_dir) || is_in_trash(trap, path)
 }
 
-/// Returns whether the path lies in one of guard's trash folders. A copy of one, as `cp -r` of the project
-/// makes, belongs to the command instead.
+/// Returns whether the path lies in a trash that guard made outside the store. A copy of such a trash, as `cp -r` of
+/// the project makes, is an ordinary folder.
 pub fn is_in_trash(trap: &Trap<'_>, path: &Path) -> bool {
     let Some(root) = outside::root_of(path) else { return false };
-    let is_being_made = || trap.operations.all().iter().any(|live| live.is_making(root));
+    let is_being_made = || trap.operations.all().iter().any(|command| command.is_creating(root));
     outside::is_original(root).unwrap_or_else(|| root.is_dir() && !is_being_made())
 }
 
-/// Whether the folder `real`, if it stood at `path`, would contain guard's store or config. For a folder that is
-/// not being moved, the two are the same path.
+/// Returns whether the folder that is now at `real` would contain guard's store or config if it were at `path`. For a
+/// folder that is not being moved, pass the same path twice.
 pub fn holds_guards_own(trap: &Trap<'_>, path: &Path, real: &Path) -> bool {
     let places = &trap.settings.config.places;
     let inside =
@@ -75,7 +76,8 @@ pub fn refuse_own(trap: &mut Trap<'_>, path: &Path) -> Stop {
     Stop::Reply(Reply::Fail(libc::EPERM))
 }
 
-/// Lets an existing file be destroyed only if that was announced, is harmless, or the user agrees.
+/// Lets an existing file be destroyed only if the command's preview showed that, the policy finds it harmless, or the
+/// user agrees when asked.
 pub fn pass_tripwire(trap: &mut Trap<'_>, change_target: &ChangeTarget<'_>) -> Handled {
     let is_named = change_target.holds_old() && !change_target.is_nameless;
     let Some(reason) = is_named.then(|| objection_to_destroying(trap, change_target.path)).flatten() else {
@@ -84,14 +86,14 @@ pub fn pass_tripwire(trap: &mut Trap<'_>, change_target: &ChangeTarget<'_>) -> H
     if trap.settings.agent.is_some_and(|agent| agent.owns(change_target.path)) {
         return Ok(());
     }
-    let live = &mut trap.operations[trap.operation];
-    let scope = live.tripwires.scope(change_target.path);
-    let known = live.answers.iter().find(|(answered, _)| answered == scope).map(|(_, allowed)| *allowed);
+    let command = &mut trap.operations[trap.operation];
+    let scope = command.tripwires.scope(change_target.path);
+    let known = command.answers.iter().find(|(answered, _)| answered == scope).map(|(_, allowed)| *allowed);
     let allowed = known.unwrap_or_else(|| trap.front.ask(change_target.path, &reason));
-    // A refusal is not remembered for the agent's own edits. Those go on for hours, and a person may approve
-    // meanwhile.
-    if known.is_none() && (allowed || !live.is_agents_own_work()) {
-        live.answers.push((scope.into(), allowed));
+    // A refusal is not remembered for the agent's own edits, because an agent runs for hours and the user may run
+    // `guard approve` meanwhile.
+    if known.is_none() && (allowed || !command.is_agents_own_work()) {
+        command.answers.push((scope.into(), allowed));
     }
     if known.is_none() && !allowed && (trap.settings.role == Role::Agent || !trap.front.is_listening()) {
         let path = trap.settings.config.places.show(change_target.path);
@@ -110,7 +112,8 @@ pub fn pass_tripwire(trap: &mut Trap<'_>, change_target: &ChangeTarget<'_>) -> H
 pub fn objection_to_destroying(trap: &Trap<'_>, path: &Path) -> Option<Reason> {
     let (config, tripwires) = (trap.settings.config, &trap.operations[trap.operation].tripwires);
     let objection = tripwires.on_destroy(path);
-    // Looking the workspace up takes system calls, so that is skipped where the old name cannot matter.
+    // Finding the workspace's current path takes system calls, so it is skipped where a rename could not change the
+    // answer.
     if objection.is_none() && (config.protected_paths.is_empty() || tripwires.is_announced(path)) {
         return None;
     }

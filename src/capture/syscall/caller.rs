@@ -1,4 +1,4 @@
-//! A thread of the command, seen through `/proc` and its memory.
+//! Inspects a guarded thread through `/proc` and its memory.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -18,7 +18,7 @@ use crate::platform::process::{lock_limit, read_memory};
 use crate::text::escape::escape;
 
 const PAGE: u64 = 4096;
-/// The kernel's own limits on a path, and on one argument.
+/// The kernel's limits on the length of a path, on the length of one argument, and on the number of arguments.
 const LONGEST_PATH: usize = 4096;
 const LONGEST_ARGUMENT: usize = 128 << 10;
 const MOST_ARGUMENTS: usize = 1 << 20;
@@ -78,7 +78,8 @@ impl Caller {
         Err(io::Error::from_raw_os_error(libc::EFAULT))
     }
 
-    /// An array of strings, such as argv, whose pointers are `width` bytes each.
+    /// Reads a null-terminated array of strings, such as argv, from the thread's memory. Its pointers are `width` bytes
+    /// each.
     pub fn strings(self, mut address: u64, width: usize) -> io::Result<Vec<OsString>> {
         let mut strings = Vec::new();
         let mut pointers = [0; 512];
@@ -150,7 +151,8 @@ impl Caller {
         })
     }
 
-    /// Gives the thread a tag that is different for each `serial`.
+    /// Gives the thread a *tag*, the number that says which command it belongs to, and returns the tag. Each `serial`
+    /// gives a different tag.
     pub fn set_tag(self, serial: u64) -> io::Result<u64> {
         let (_, hard) = lock_limit(self.tid, None)?;
         let tag = hard.min(1 << 40).checked_sub(serial).ok_or(io::ErrorKind::InvalidInput)?;

@@ -1,10 +1,11 @@
-//! Tracks the processes that are cleared to do what cannot be undone. The programs that they start need no second
-//! question, as with the `dpkg` under an `apt-get install`.
+//! Tracks the processes that have been allowed to do something that cannot be undone. The programs that they start need
+//! no second question, as with the `dpkg` under an `apt-get install`.
 
 use super::caller::Caller;
 use crate::error::OrLog;
 
-/// The most ancestors that are looked at. Parents can change during the walk, so it might otherwise never end.
+/// The most ancestors of a process that are checked. Parents can change during the walk, so it might otherwise never
+/// end.
 const MOST_ANCESTORS: usize = 256;
 
 /// A process, identified by its id and its start time, since ids are reused.
@@ -14,7 +15,7 @@ struct Process {
     started: u64,
 }
 
-/// The processes that were cleared, each of which covers its descendants too.
+/// The processes that have been allowed to do something irreversible. The permission extends to their descendants.
 #[derive(Debug, Default)]
 pub struct ClearedProcesses(Vec<Process>);
 
@@ -37,8 +38,8 @@ fn with_parent(pid: i32) -> Option<(Process, i32)> {
     let stat = crate::capture::processes::unless_gone(std::fs::read(Caller { tid: pid }.proc("stat")));
     let stat = stat.or_log("read a process's status")??;
     let stat = String::from_utf8_lossy(&stat);
-    // The fields are counted from the end of the name, which may hold any character. The parent is the 2nd, and
-    // the start time the 20th.
+    // The fields of `/proc/PID/stat` are counted from the end of the program's name, which may hold any character. The
+    // parent's id is the 2nd field after it, and the start time the 20th.
     let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
     Some((Process { pid, started: fields.get(19)?.parse().ok()? }, fields.get(1)?.parse().ok()?))
 }

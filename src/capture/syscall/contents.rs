@@ -1,4 +1,4 @@
-//! Calls that change what a file holds, or its metadata.
+//! Handles the system calls that change a file's content or its metadata.
 
 use super::outcome::{Handled, PASS, Stop};
 use super::resolve::Target;
@@ -9,8 +9,6 @@ use crate::disk::{self, Stat};
 use crate::platform::calls::{LastSymlink, PathArgument};
 use crate::platform::seccomp::Reply;
 use crate::store::{Involvement, Threshold};
-
-const BLOCK_DEVICE: u32 = 0o060_000;
 
 /// How a call writes to a file.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,7 +36,7 @@ pub fn open(state: &mut ChangeState, trap: &mut Trap<'_>, at: PathArgument, flag
     let (Some(found), true) = (target.found, writes && !exclusive) else {
         return if has(libc::O_CREAT) { entries::create(trap, &target) } else { Err(PASS) };
     };
-    if found.file_type() == BLOCK_DEVICE {
+    if found.file_type() == libc::S_IFBLK {
         return Err(Stop::Reply(trap.gap(&format!("opened the disk {} for writing", target.path.display()))));
     }
     // `touch` opens a file for writing only to set its time, so the content is not saved.
@@ -66,14 +64,14 @@ pub fn write(state: &mut ChangeState, trap: &mut Trap<'_>, target: &Target, how:
     }
     let may_swap =
         how == Write::Truncate && shortcuts::is_worth_swapping(&found) && state.may_act_for(trap, target);
-    trap.stake = if may_swap { Involvement::More } else { Involvement::Writes };
+    trap.involvement = if may_swap { Involvement::More } else { Involvement::Writes };
     let (_, change_target) = lookup::change_target(trap, target)?;
     if how != Write::Append {
         admission::pass_tripwire(trap, &change_target)?;
     }
     let recorder = trap.operations[trap.operation].open_recorder().ok_or(PASS)?;
     if may_swap && shortcuts::swap_inode(recorder, &change_target)? {
-        log::debug!("swapped {} for an empty twin, since it is big", target.path.display());
+        log::debug!("swapped {} for an empty file, since it is big", target.path.display());
         return Ok(());
     }
     let change_target = recorder.log.stamp(change_target);
@@ -88,11 +86,11 @@ pub fn write(state: &mut ChangeState, trap: &mut Trap<'_>, target: &Target, how:
     Ok(())
 }
 
-/// Saves a file's metadata before it changes, and returns whether the file is older than the operation.
+/// Saves a file's metadata before it changes, and returns whether the file existed before the operation.
 pub fn alter(trap: &mut Trap<'_>, target: &Target) -> Handled<bool> {
     target.found.ok_or(PASS)?;
-    // The call is skipped and reported as done, since `chmod -R` would succeed if guard had put no trash in
-    // its way.
+    // A change to a trash inside the project is skipped and reported as done, so that `chmod -R .` succeeds as it would
+    // without guard.
     if admission::is_in_trash(trap, &target.path) {
         return Err(Stop::Reply(Reply::Return(0)));
     }

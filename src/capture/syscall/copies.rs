@@ -1,4 +1,4 @@
-//! Big copies, made on threads of their own so that the command's other processes go on meanwhile.
+//! Copies large files on background threads, so that the supervisor can go on answering the command's other processes.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 
 use rustix::event::{EventfdFlags, eventfd};
 
-use super::live::RunningCommand;
+use super::command::RunningCommand;
 use crate::platform::seccomp::Notification;
 use crate::store::{Copied, CopyJob, NodeId, OperationId};
 
@@ -22,9 +22,9 @@ pub struct BackgroundCopies {
     waker: Waker,
     sender: mpsc::Sender<(Key, io::Result<Copied>)>,
     results: mpsc::Receiver<(Key, io::Result<Copied>)>,
-    /// The calls that wait for each copy.
+    /// Each copy that is under way, with the system calls that wait for it.
     waiting: Vec<(Key, Vec<Notification>)>,
-    /// Why a copy failed, for each call that waited for it.
+    /// The id of each system call whose copy has failed, with the error. The call fails when it is handled again.
     failures: Vec<(u64, io::Error)>,
 }
 
@@ -42,7 +42,8 @@ impl BackgroundCopies {
         Ok((waker.clone(), Self { waker, sender, results, waiting: Vec::new(), failures: Vec::new() }))
     }
 
-    /// Starts a copy on another thread. The call is handled again once the copy is made.
+    /// Starts a copy on another thread, unless the same file is being copied already. The system call is handled again
+    /// once the copy has ended.
     pub fn start(&mut self, operation: &OperationId, job: CopyJob, call: Notification) -> io::Result<()> {
         if let Some(at) = self.failures.iter().position(|(id, _)| *id == call.id) {
             return Err(self.failures.swap_remove(at).1);

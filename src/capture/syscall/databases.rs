@@ -1,9 +1,11 @@
-//! Has the workspace's databases saved around each command of a `guard run`, where no hooks do that.
+//! Has the workspace's databases saved before and after each command of a `guard run`, unless the agent's hooks do
+//! that.
 //!
-//! The front process does the saving. Until it has finished, the agent can start no program, and so no command. All
-//! other calls go on. A command's operation begins only after the save, so that it is newer than what the save found.
+//! The front process, which is the guard process that the user started, does the saving. Until it has finished, the
+//! agent's `execve` calls are held, so that no command starts. All other system calls go on. A command's operation
+//! begins only after the save, so that it is newer than what the save found.
 
-use super::live::RunningCommand;
+use super::command::RunningCommand;
 use super::operations::FIRST;
 use super::trap::Trap;
 use crate::capture::channel::ToFront;
@@ -20,7 +22,8 @@ use crate::store::{Begin, new_id};
 pub struct DatabaseSaves {
     unfinished: usize,
     held: Vec<Notification>,
-    /// The id of each held call that begins a command, with the key of that command's [`Task::Open`].
+    /// The id of each held `execve` that will begin a command, with the key under which the databases are saved for
+    /// that command.
     keys: Vec<(u64, String)>,
 }
 
@@ -45,7 +48,8 @@ impl DatabaseSaves {
         Some(reply)
     }
 
-    /// Returns the key that ends the command which this call begins, if the databases were saved for it.
+    /// Returns the key under which the databases were saved for the command that this `execve` begins, if they were
+    /// saved.
     pub fn take_key(&mut self, call: u64) -> Option<String> {
         self.keys.extract_if(.., |(id, _)| *id == call).next().map(|(_, key)| key)
     }
@@ -53,7 +57,7 @@ impl DatabaseSaves {
     /// Has the databases saved before a command that may write to them, unless that has been asked for already.
     pub fn open_call(&mut self, trap: &mut Trap<'_>, begin: &Begin, prediction: &Prediction) {
         let (places, call) = (&trap.settings.config.places, trap.notification.id);
-        // An agent with turns has hooks, which save the databases themselves.
+        // If the session has a turn, the agent has guard's hooks, which save the databases themselves.
         let has_hooks =
             || begin.session.as_ref().is_some_and(|it| trap.settings.store.turns().current(it).is_some());
         let is_wanted = Databases::find(&places.store, &places.workspace).is_some()
@@ -66,7 +70,7 @@ impl DatabaseSaves {
         }
     }
 
-    /// Has what `command` wrote to the databases added to its operation.
+    /// Has the databases saved after `command`, which adds what it wrote to them to its operation.
     pub fn close_call(&mut self, command: &mut RunningCommand, front: &mut Front) {
         if let Some(key) = command.database_call.take() {
             let operation = Some(command.id.clone()).filter(|id| !id.is_empty());
@@ -80,7 +84,7 @@ impl DatabaseSaves {
         if self.are_pending() { Vec::new() } else { std::mem::take(&mut self.held) }
     }
 
-    /// Ends the save for a call that has been handled again and has begun no command, as when its process was killed
+    /// Finishes with the databases for a held `execve` that began no command after all, as when its process was killed
     /// while it waited.
     pub fn close_if_unused(&mut self, call: u64, front: &mut Front) {
         let is_held = self.held.iter().any(|held| held.id == call);
@@ -89,8 +93,8 @@ impl DatabaseSaves {
         }
     }
 
-    /// Ends every save once the program has ended, and returns the calls that still wait. The front process finishes
-    /// the saves, but may no longer report them.
+    /// Requests the last saves once the guarded program has ended, and returns the `execve` calls that are still held.
+    /// The front process carries out these saves, but may no longer report their end.
     pub fn close_all(&mut self, commands: &mut [RunningCommand], front: &mut Front) -> Vec<Notification> {
         commands.iter_mut().for_each(|command| self.close_call(command, front));
         let Self { held, keys, .. } = std::mem::take(self);

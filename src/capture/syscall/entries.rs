@@ -1,11 +1,11 @@
-//! Calls that add, remove or move a name in a folder.
+//! Handles the system calls that add, remove or rename a directory entry.
 
 use std::path::Path;
 
 use super::failure::Unresolved;
 use super::outcome::{Handled, PASS, Stop};
 use super::resolve::Target;
-use super::state::ChangeState;
+use super::state::{ChangeState, Rename};
 use super::trap::Trap;
 use super::{admission, lookup};
 use crate::disk;
@@ -23,7 +23,7 @@ pub fn create(trap: &mut Trap<'_>, target: &Target) -> Handled {
     let (recorder, change_target) = lookup::change_target(trap, target)?;
     let may_wait = recorder.log.may_delay_flush(&change_target);
     recorder.log.touch(&change_target, Touch::Fill);
-    trap.record_may_wait = may_wait;
+    trap.may_delay_flush = may_wait;
     Ok(())
 }
 
@@ -33,7 +33,8 @@ pub fn remove(state: &mut ChangeState, trap: &mut Trap<'_>, at: PathArgument, fl
         .found
         .filter(|found| flags == if found.is_dir() { libc::AT_REMOVEDIR } else { 0 })
         .ok_or(PASS)?;
-    // A sweep such as `git clean -x` would succeed if guard had put no trash in its way.
+    // Deleting from a trash inside the project is skipped and reported as done, so that `git clean -x` succeeds as it
+    // would without guard.
     if admission::is_in_trash(trap, &target.path) {
         trap.tell_once("kept guard's trash, which commands cannot delete; `guard trash empty` does that");
         return Err(Stop::Reply(Reply::Return(0)));
@@ -76,17 +77,17 @@ pub fn rename(
             return Err(admission::refuse_own(trap, path));
         }
     }
-    let (takes_source, takes_target) = (admission::admit(trap, &from), admission::admit(trap, &to));
-    if let Err(stop @ Stop::Reply(Reply::Fail(_))) = takes_source {
+    let (source_admitted, target_admitted) = (admission::admit(trap, &from), admission::admit(trap, &to));
+    if let Err(stop @ Stop::Reply(Reply::Fail(_))) = source_admitted {
         return Err(stop);
     }
-    match takes_target {
-        // The target is in a place that is not recorded, so the journal must see a deletion. `EXDEV` makes the
-        // caller copy the folder and then delete it.
-        Err(Stop::Reply(Reply::Continue)) if takes_source.is_ok() && moved.is_dir() => {
+    match target_admitted {
+        // The folder is moving to a place that is not recorded, such as a sandbox's scratch folder, so the log must see
+        // it as deleted. `EXDEV` makes `mv` copy the folder and then delete it file by file.
+        Err(Stop::Reply(Reply::Continue)) if source_admitted.is_ok() && moved.is_dir() => {
             return Err(Stop::Reply(Reply::Fail(libc::EXDEV)));
         }
-        Err(Stop::Reply(Reply::Continue)) if takes_source.is_ok() => {
+        Err(Stop::Reply(Reply::Continue)) if source_admitted.is_ok() => {
             let (recorder, source) = lookup::change_target(trap, &from)?;
             recorder.saver().save_content(&source)?;
             recorder.log.touch(&source, Touch::Fill);
@@ -99,7 +100,7 @@ pub fn rename(
     if replaces && !to.found.is_some_and(|found| found.is_mine()) && !may_change_entry(&to.path) {
         return Err(PASS);
     }
-    if takes_source.is_ok() {
+    if source_admitted.is_ok() {
         let (_, source) = lookup::change_target(trap, &from)?;
         admission::pass_tripwire(trap, &source)?;
         let recorder = trap.operations[trap.operation].open_recorder().ok_or(PASS)?;
@@ -107,11 +108,12 @@ pub fn rename(
             .log
             .touch(&source, if flags & !libc::RENAME_NOREPLACE == 0 { Touch::Vacate } else { Touch::Fill });
         if source.holds_old() || moved.is_dir() {
-            state.last_rename = Some((trap.caller.tid, from.path.clone(), moved));
+            state.last_rename = Some(Rename { caller: trap.caller, source: from.path.clone(), moved });
         }
     }
-    // The target is looked up again, since the operation may have been closed in between.
-    let target = if takes_source.is_ok() { lookup::change_target(trap, &to)?.1 } else { target };
+    // The rename's target is looked up again, since looking up the source may have closed the operation and begun a new
+    // one.
+    let target = if source_admitted.is_ok() { lookup::change_target(trap, &to)?.1 } else { target };
     if replaces {
         admission::pass_tripwire(trap, &target)?;
     }
@@ -125,7 +127,7 @@ pub fn rename(
 
 pub fn link(state: &mut ChangeState, trap: &mut Trap<'_>, from: PathArgument, to: PathArgument) -> Handled {
     let to = state.target(trap, to)?;
-    // A source with no name, as after `O_TMPFILE`, is a new file.
+    // A source with no name, such as a file opened with `O_TMPFILE`, counts as a new file and needs no lookup.
     let from = match state.target(trap, from) {
         Err(failure @ Stop::Unresolved(Unresolved::Failed(_) | Unresolved::NoFolder(_))) => {
             return Err(failure);
@@ -141,13 +143,13 @@ pub fn link(state: &mut ChangeState, trap: &mut Trap<'_>, from: PathArgument, to
         }
     }
     create(trap, &to)?;
-    // The record is written at once, so that after a crash a new name for an old file is not mistaken for a
-    // new file.
-    trap.record_may_wait = false;
+    // The log is flushed at once, so that after a crash a new hard link to an old file is not mistaken for a new file.
+    trap.may_delay_flush = false;
     Ok(())
 }
 
-/// Returns false if the kernel will refuse the change anyway, so that there is nothing to save.
+/// Returns whether the kernel may allow deleting or replacing `path`. It will not in another user's read-only folder,
+/// and nothing needs saving then.
 fn may_change_entry(path: &Path) -> bool {
     let is_anothers = |folder: &Path| matches!(disk::lstat(folder), Ok(Some(stat)) if !stat.is_mine());
     !path.parent().is_some_and(|folder| disk::refuses_writing(folder) && is_anothers(folder))

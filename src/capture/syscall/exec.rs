@@ -1,5 +1,5 @@
-//! Handles each program that starts. The rules judge its real arguments, and a shell that an agent starts begins a
-//! new command.
+//! Handles each `execve`. The policy judges the program's real arguments, and a shell that an agent starts begins a new
+//! command.
 
 use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -11,9 +11,9 @@ use rustix::process::{Resource, getrlimit};
 
 use super::caller::Caller;
 use super::cleared::ClearedProcesses;
+use super::command::{RunningCommand, Shell};
 use super::databases::DatabaseSaves;
 use super::kernel::Kernel;
-use super::live::{RunningCommand, Shell};
 use super::operations::{FIRST, Operations};
 use super::state::ChangeState;
 use super::trap::{Settings, Trap};
@@ -31,7 +31,8 @@ use crate::preview::{self, Prediction, PreviewSetup};
 use crate::store::{Begin, Kind};
 use crate::text::escape::escape;
 
-/// The descriptors that each running command holds: its head, its journal and its shell.
+/// The descriptors that the supervisor holds for each running command: two for its operation's files, and one for its
+/// shell.
 const DESCRIPTORS_PER_COMMAND: u64 = 3;
 
 /// The descriptors that are kept free, since saving a file takes a few for a moment.
@@ -44,7 +45,8 @@ pub struct ExecHandler {
     pub program: Option<Caller>,
     pub database_saves: DatabaseSaves,
     cleared: ClearedProcesses,
-    /// The number of commands so far, from which each gets its tag.
+    /// The number of commands that the agent has started, from which each command gets a distinct tag for its
+    /// processes.
     commands_begun: u64,
 }
 
@@ -66,8 +68,8 @@ impl ExecHandler {
             trap.caller.link_to(program.fd)
         };
         file.extend(Path::new(&text).strip_prefix("/").unwrap_or(Path::new(&text)));
-        // A missing program is ignored, since a search of PATH tries many. A symlink counts as present, because it
-        // may only seem to dangle from outside a sandbox.
+        // A missing program is ignored, since a search of PATH tries many. A dangling symlink counts as present,
+        // because its target may exist inside the caller's sandbox.
         let mode = match std::fs::metadata(&file) {
             Ok(info) => info.mode(),
             Err(_) if file.is_symlink() => 0,
@@ -75,7 +77,7 @@ impl ExecHandler {
         };
         let is_first = self.program.is_none();
         self.program.get_or_insert(trap.caller);
-        // The first program is the command's own shell, which has had its verdict already.
+        // The first program is the command's own shell, and the policy has judged that command already.
         if is_first && trap.settings.role != Role::Agent {
             return Reply::Continue;
         }
@@ -102,7 +104,8 @@ impl ExecHandler {
             PredictedCommand::new(command, cwd.clone(), &environment, trap.settings.config)
         });
         if is_first {
-            // The user typed the first program's command line, so the programs that it names count as shown.
+            // The user typed the first program's command line, so the programs that it names need no question when they
+            // start.
             if let Some(PredictedCommand { prediction, .. }) = &predicted {
                 trap.operations[FIRST].tripwires.announce_programs(&prediction.actions, false);
             }
@@ -119,7 +122,8 @@ impl ExecHandler {
         if let Some(reason) = denial {
             return refuse_start(trap, &format!("denied: {} [{}]", reason.message, reason.rule));
         }
-        // This call must wait for a database to be saved. It is handled again afterwards, so nothing is asked yet.
+        // This `execve` is held until a database has been saved, and is then handled again, so the user is not asked
+        // yet.
         if self.database_saves.are_pending() && trap.operation == FIRST {
             return Reply::Continue;
         }
@@ -139,7 +143,7 @@ impl ExecHandler {
         Reply::Continue
     }
 
-    /// Asks whether a program whose effect cannot be undone may start, unless that has been answered.
+    /// Asks the user whether a program whose effect cannot be undone may start, unless an earlier answer covers it.
     fn may_start(&mut self, trap: &mut Trap<'_>, argv: &[OsString], cwd: &Path, reason: &Reason) -> bool {
         if self.cleared.covers(trap.caller) {
             return true;
@@ -147,15 +151,15 @@ impl ExecHandler {
         // Quoting cannot fail, since it refuses only NUL and arguments hold none.
         let line = shlex::bytes::try_join(argv.iter().map(|word| word.as_bytes())).unwrap_or_default();
         let program = (OsString::from_vec(line), cwd.to_owned());
-        let live = &mut trap.operations[trap.operation];
+        let command = &mut trap.operations[trap.operation];
         // An earlier answer is reused, since a search of PATH may try again after a refusal.
-        if let Some((_, allowed)) = live.program_answers.iter().find(|(asked, _)| *asked == program) {
+        if let Some((_, allowed)) = command.program_answers.iter().find(|(asked, _)| *asked == program) {
             return *allowed;
         }
         let allowed = trap.front.ask_to_start(&program.0, reason);
-        // An answer is not remembered for the agent's own work, which goes on for hours.
-        if !live.is_agents_own_work() {
-            live.program_answers.push((program, allowed));
+        // An answer is not remembered for programs that the agent starts itself, because an agent runs for hours.
+        if !command.is_agents_own_work() {
+            command.program_answers.push((program, allowed));
         }
         if !allowed && (trap.settings.role == Role::Agent || !trap.front.is_listening()) {
             let way_on = if trap.front.is_listening() {
@@ -168,8 +172,9 @@ impl ExecHandler {
         allowed
     }
 
-    /// Gives the shell, and all that it will start, an operation of their own, unless it is denied or must wait
-    /// for a database's dump.
+    /// Begins an operation for a shell that the agent is starting, and for all of that shell's descendants. Returns the
+    /// reason if the policy denies the command. No operation begins while a database is still being saved for the
+    /// command.
     fn begin_command(&mut self, trap: &mut Trap<'_>, predicted: &PredictedCommand) -> Option<Reason> {
         let PredictedCommand { command, places, prediction } = predicted;
         let config = trap.settings.config;
@@ -196,21 +201,23 @@ impl ExecHandler {
         let (pid, pidfd) = trap.caller.pidfd()?;
         let tag = trap.caller.set_tag(self.commands_begun).or_log("mark a command")?;
         trap.settings.tidy_if_due();
-        let mut live = RunningCommand::new(begin, tripwires);
-        live.database_call = self.database_saves.take_key(trap.notification.id);
-        (live.tag, live.shell) = (Some(tag), Some(Shell { pid, pidfd }));
-        trap.operation = trap.operations.add(live);
+        let mut running = RunningCommand::new(begin, tripwires);
+        running.database_call = self.database_saves.take_key(trap.notification.id);
+        (running.tag, running.shell) = (Some(tag), Some(Shell { pid, pidfd }));
+        trap.operation = trap.operations.add(running);
         None
     }
 
-    /// Ends the operation of the last line that a person typed, and begins the next.
-    /// The shell itself carries the line's tag until the next prompt, so that its own redirects count and all that it
-    /// starts inherits the tag.
+    /// Ends the operation of the last line that a person typed into a shell under `guard run`, and begins one for the
+    /// next line.
     ///
-    /// The caller is `guard shell-line`, which the shell waits for.
+    /// The interactive shell itself carries the line's tag until its next prompt, so that its redirects count as the
+    /// line's, and the programs that it starts inherit the tag. The calling process is `guard shell-line`, which the
+    /// shell waits for.
     fn follow_line(&mut self, trap: &mut Trap<'_>, line: Line, cwd: PathBuf, env: &[OsString]) {
         let Some(shell) = self.program else { return };
-        // Both processes lose their tag, since either would keep the last line's operation open.
+        // The shell and `guard shell-line` both lose their tag, since a living process with that tag would keep the
+        // last line's operation open.
         for process in [trap.caller, shell] {
             process.set_tag(0).or_log("take a line's tag off");
         }
@@ -219,15 +226,15 @@ impl ExecHandler {
         let running = running_shells(trap.operations).next().map(|(index, _)| index);
         if let Some(index) = running {
             trap.operations[index].end(ending);
-            trap.operations.checkpoint(index);
+            trap.operations.observe_now(index);
             self.database_saves.close_call(&mut trap.operations[index], trap.front);
         }
         retire_commands(trap.operations, trap.settings);
         trap.operation = FIRST;
         let Line::Starts(text) = line else { return };
         let marker = std::mem::replace(&mut trap.caller, shell);
-        // A typed line runs even if it is denied. None of it is then announced, so each of its steps meets the
-        // tripwires.
+        // A typed line runs even if the policy denies it. Its actions then do not count as approved, so the tripwires
+        // check each of them.
         if let Some(denial) =
             self.begin_command(trap, &PredictedCommand::new(text, cwd, env, trap.settings.config))
         {
@@ -238,7 +245,8 @@ impl ExecHandler {
 }
 
 fn refuse_start(trap: &mut Trap<'_>, message: &str) -> Reply {
-    // The caller is a child that was about to become another program, so its stderr is not the agent's screen.
+    // The caller is a child of the agent that was about to start a program, so writing to its stderr does not disturb
+    // the agent's screen.
     if trap.operations[trap.operation].is_agents_own_work() {
         trap.caller.tell(&format!("guard: {message}\n"));
     }
@@ -260,8 +268,8 @@ pub fn retire_commands(operations: &mut Operations<Kernel>, settings: &Settings<
 
 /// Returns the pidfd of each shell that is still running, with the index of its operation.
 pub fn running_shells(operations: &Operations<Kernel>) -> impl Iterator<Item = (usize, BorrowedFd<'_>)> {
-    let running = operations.all().iter().enumerate().filter(|(_, live)| live.ended.is_none());
-    running.filter_map(|(index, live)| Some((index, live.shell.as_ref()?.pidfd.as_fd())))
+    let running = operations.all().iter().enumerate().filter(|(_, command)| command.ended.is_none());
+    running.filter_map(|(index, command)| Some((index, command.shell.as_ref()?.pidfd.as_fd())))
 }
 
 /// A command that a shell is about to run, with its preview.
@@ -288,8 +296,9 @@ impl PredictedCommand {
     }
 }
 
-/// Whether a guard inside this one, such as a hook, starts its own worker. The rules must still stop a worker that
-/// somebody has named on a command line, as in `guard run -- guard __worker`.
+/// Returns whether a guard process under this supervisor, such as a hook, is starting its own background worker. A
+/// worker that somebody names on a command line, as in `guard run -- guard __worker`, does not count, so the policy
+/// still stops it.
 fn is_guard_starting_its_worker(caller: Caller, argv: &[OsString]) -> bool {
     let names_a_worker =
         |line: Vec<u8>| line.split(|byte| *byte == 0).any(|word| word == worker::SUBCOMMAND.as_bytes());
@@ -298,7 +307,7 @@ fn is_guard_starting_its_worker(caller: Caller, argv: &[OsString]) -> bool {
         && std::fs::read(caller.proc("cmdline")).is_ok_and(|line| !names_a_worker(line))
 }
 
-/// Whether the file is setuid or has capabilities. The filter makes the kernel ignore both.
+/// Returns whether the program is setuid or has file capabilities. Under a seccomp filter, the kernel ignores both.
 fn gains_privileges(file: &Path, mode: u32) -> bool {
     let has_capabilities = || rustix::fs::getxattr(file, "security.capability", &mut [0_u8; 0][..]).is_ok();
     !rustix::process::geteuid().is_root() && (mode & libc::S_ISUID != 0 || has_capabilities())

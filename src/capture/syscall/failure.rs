@@ -8,13 +8,15 @@ pub enum Unresolved {
     Unreadable,
     /// The file exists, but at no path that the supervisor can use.
     OutOfReach,
-    /// A folder on the way is not there, or is a file. guard answers with this errno itself: were the call
-    /// let through, another thread could make the folder first, and the call would succeed unseen.
+    /// A folder in the path is missing, or is a file. The supervisor fails the call itself with this errno. If it let
+    /// the call through, another thread could create the folder first, and the call would succeed unrecorded.
     NoFolder(i32),
-    /// The supervisor's own failure, which the call would not meet.
+    /// The supervisor itself has failed, as when it runs out of descriptors. The system call would not meet this error.
     Failed(io::Error),
 }
 
+/// Handles an error from reading the caller's memory or its entries in `/proc`. Returns `Ok(None)` if the system call
+/// will fail anyway.
 pub fn unreadable<T>(error: io::Error) -> Result<Option<T>, Unresolved> {
     if error.kind() == io::ErrorKind::PermissionDenied {
         Err(Unresolved::Unreadable)
@@ -23,8 +25,8 @@ pub fn unreadable<T>(error: io::Error) -> Result<Option<T>, Unresolved> {
     }
 }
 
-/// Returns whether the error is the supervisor's own, such as a lack of descriptors or memory, which must not let
-/// a call pass unsaved. It is not if the caller would get the same error, or has gone.
+/// Returns whether the error is the supervisor's own, such as a lack of descriptors or memory. The system call must
+/// then not pass unsaved. The other errors mean that the caller would fail in the same way, or has exited.
 pub fn is_own_failure(error: &io::Error) -> bool {
     use libc::{EACCES, EBADF, EFAULT, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, EPERM, ESRCH};
     !matches!(

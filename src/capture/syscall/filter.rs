@@ -1,4 +1,4 @@
-//! The BPF program that picks out the calls which change files.
+//! The seccomp filter, a BPF program that picks out the system calls which change files.
 
 use libc::{BPF_JEQ, BPF_JGE, BPF_JSET};
 
@@ -7,8 +7,9 @@ use crate::platform::bpf::{
 };
 use crate::platform::calls::{SYSCALLS, TrapCondition};
 
-/// Builds the filter. Every call of another architecture goes to the supervisor. That slows 32-bit programs, which
-/// are rare, and halves the time that every command waits for the filter to be compiled.
+/// Builds the seccomp filter. It hands every system call of another architecture to the supervisor, instead of listing
+/// that architecture's calls too. That slows 32-bit programs, which are rare, and halves the time that the kernel takes
+/// to compile the filter for every command.
 pub fn program() -> Vec<Instruction> {
     let mut calls: Vec<(u32, TrapCondition)> =
         SYSCALLS.iter().filter_map(|call| Some((call.native?, call.when))).collect();
@@ -26,7 +27,8 @@ pub fn program() -> Vec<Instruction> {
     [vec![LOAD_ARCH, jump(BPF_JEQ, NATIVE_ARCH, 1, 0), NOTIFY, LOAD_NUMBER], search(&ranges)].concat()
 }
 
-/// A binary search over ranges of call numbers, each given by its start.
+/// Returns BPF code that does a binary search over ranges of system call numbers. Each range is given by its first
+/// number.
 fn search(ranges: &[(u32, Option<TrapCondition>)]) -> Vec<Instruction> {
     let [(_, when)] = ranges else {
         let (low, high) = ranges.split_at(ranges.len() / 2);

@@ -1,4 +1,5 @@
-//! The supervisor's own path to a file that the caller reached, perhaps through other mounts.
+//! Finds a path by which the supervisor can reach a file that a guarded thread has open. The thread's own path may be
+//! of no use, since the thread may run in a container or a sandbox with other mounts.
 
 use std::ffi::OsString;
 use std::os::fd::{AsRawFd, OwnedFd};
@@ -14,10 +15,11 @@ use crate::disk::{self, Stat};
 
 /// Where an open file is, from the supervisor's point of view.
 pub enum Located {
-    PathArgument(PathBuf),
+    At(PathBuf),
     /// The name by which the file was opened is gone.
     Deleted(Stat),
-    /// A pipe, a socket, or something on a filesystem that ends with the caller's sandbox.
+    /// The file has no path worth recording. It is a pipe or a socket, or lies on a filesystem that vanishes with the
+    /// caller's sandbox.
     Nowhere,
 }
 
@@ -29,6 +31,7 @@ fn own_link(fd: &OwnedFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_raw_fd()).into()
 }
 
+/// Finds the supervisor's path to the file behind `fd`, which was opened the way that `caller` sees the disk.
 pub fn locate(caller: Caller, fd: &OwnedFd) -> Result<Located, Unresolved> {
     let Some(stat) = unless_own(fs::metadata(own_link(fd)))?.map(Stat::from) else {
         return Ok(Located::Nowhere);
@@ -44,7 +47,7 @@ pub fn locate(caller: Caller, fd: &OwnedFd) -> Result<Located, Unresolved> {
         Ok(unless_own(disk::lstat(path))?.flatten().is_some_and(|found| found.inode() == stat.inode()))
     };
     if leads_there(&text)? {
-        return Ok(Located::PathArgument(text));
+        return Ok(Located::At(text));
     }
     if text.as_os_str().as_encoded_bytes().ends_with(b" (deleted)") {
         return Ok(Located::Deleted(stat));
@@ -56,7 +59,7 @@ pub fn locate(caller: Caller, fd: &OwnedFd) -> Result<Located, Unresolved> {
     let Some(mount) = theirs.iter().chain(&ours).find(|mount| mount.id == id) else {
         return Ok(Located::Nowhere);
     };
-    // The caller's mount points are given from its own root.
+    // The caller's `mountinfo` gives mount points relative to the caller's root folder.
     let root = unless_own(fs::read_link(caller.proc("root")))?.unwrap_or_default();
     let point = root.join(mount.point.strip_prefix("/").unwrap_or(&mount.point));
     let within = mount.root.join(text.strip_prefix(point).map_err(|_| Unresolved::OutOfReach)?);
@@ -65,15 +68,15 @@ pub fn locate(caller: Caller, fd: &OwnedFd) -> Result<Located, Unresolved> {
         |own: &Mount| Some(own.point.iter().chain(within.strip_prefix(&own.root).ok()?).collect::<PathBuf>());
     for path in same_filesystem().filter_map(candidate) {
         if leads_there(&path)? {
-            return Ok(Located::PathArgument(path));
+            return Ok(Located::At(path));
         }
     }
     let is_sandboxes_own = same_filesystem().next().is_none() && rustix::fs::major(stat.dev) == 0;
     if is_sandboxes_own { Ok(Located::Nowhere) } else { Err(Unresolved::OutOfReach) }
 }
 
-/// Returns the path that `/proc` gives for a descriptor. If a folder is too deep for that, its path is found by
-/// climbing from it.
+/// Returns the path that `/proc` gives for a descriptor. If a folder's path is too long for `/proc`, the path is pieced
+/// together by climbing through the folder's parents.
 fn text_of(fd: &OwnedFd) -> io::Result<PathBuf> {
     let mut names = Vec::new();
     let mut climbed = None;
@@ -92,7 +95,7 @@ fn text_of(fd: &OwnedFd) -> io::Result<PathBuf> {
     }
 }
 
-/// A link in `/proc` to one of the caller's descriptors for this inode.
+/// Returns the path in `/proc` of a descriptor that the caller has open for this inode, if it has one.
 pub fn descriptor_of(caller: Caller, stat: &Stat) -> Result<Option<PathBuf>, Unresolved> {
     let listing = unless_own(fs::read_dir(caller.proc("fd")))?;
     for link in listing.into_iter().flatten() {

@@ -1,5 +1,5 @@
-//! Tracks the calls that were let through and may not have finished yet. A file's new state must not be recorded
-//! before they have.
+//! Tracks the system calls that the supervisor has let through and that the kernel may not have finished yet. A file's
+//! new state must not be recorded while such a call may still change it.
 
 use std::time::{Duration, Instant};
 
@@ -9,21 +9,23 @@ use super::caller::Caller;
 use super::failure::is_own_failure;
 use crate::platform::seccomp::Notification;
 
-const PATIENCE: Duration = Duration::from_millis(500);
+/// The longest that the supervisor waits for the kernel to finish a system call.
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
+/// With more threads than this on record, the finished calls are swept out.
 const MOST_THREADS: usize = 512;
 
-/// The last call that was let through for each thread, by thread id.
+/// The last system call that was let through for each thread, by thread id.
 #[derive(Default)]
 pub struct InFlight(FxHashMap<i32, PendingCall>);
 
 /// A call that was let through, and that the kernel may not have finished yet.
 struct PendingCall {
     notification: Notification,
-    /// The tag of the operation that the call belongs to.
+    /// The tag of the calling process, which says which command it belongs to.
     tag: Option<u64>,
     /// When the call was let through. This is no later than the changes that were recorded for it.
     at: Instant,
-    /// The thread's user time when it was first seen running.
+    /// The CPU time that the thread had spent outside the kernel when it was first seen running after the call.
     user_time: Option<u64>,
 }
 
@@ -35,7 +37,8 @@ impl InFlight {
         }
     }
 
-    /// Forgets a thread's last call, which must have finished since the thread is making another.
+    /// Forgets a thread's last system call. Use this when the thread makes another, which proves that the last one has
+    /// finished.
     pub fn remove(&mut self, tid: i32) {
         self.0.remove(&tid);
     }
@@ -50,10 +53,10 @@ impl InFlight {
     }
 }
 
-/// Waits while `is_pending` returns true, but no longer than `PATIENCE`.
+/// Waits while `is_pending` returns true, but no longer than `LONGEST_WAIT`.
 pub fn wait_while(mut is_pending: impl FnMut() -> bool) {
     let start = Instant::now();
-    while is_pending() && start.elapsed() < PATIENCE {
+    while is_pending() && start.elapsed() < LONGEST_WAIT {
         std::thread::sleep((start.elapsed() / 4).min(Duration::from_millis(5)));
     }
 }
@@ -66,8 +69,8 @@ impl PendingCall {
             Err(error) => return is_own_failure(&error),
         };
         if state.starts_with("running") {
-            // `/proc` does not show the call of a running thread. But a thread whose user time grows has left the
-            // kernel.
+            // `/proc` does not show which system call a running thread is in. But a thread whose user CPU time has
+            // grown must have left the kernel.
             return user_ticks(tid).is_some_and(|now| now <= *self.user_time.get_or_insert(now) + 1);
         }
         state.starts_with(&format!("{number} {first:#x} {second:#x} {third:#x} "))

@@ -1,4 +1,5 @@
-//! Answers the guards that run inside this one, such as a hook or a `guard rollback` that an agent starts.
+//! Answers the guard processes that run under this supervisor, such as a hook or a `guard rollback` that an agent
+//! starts.
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
@@ -12,27 +13,29 @@ use crate::error::OrLog;
 use crate::platform::outer;
 use crate::platform::seccomp::Reply;
 
-/// The inner guards that have been allowed to write to the store. Their calls are let through unrecorded.
+/// The guard processes under this supervisor that have been allowed to write to the store. Their system calls are let
+/// through unrecorded.
 #[derive(Default)]
 pub struct InnerGuards {
-    /// Each such process, with a pidfd that tells when it is gone.
-    borrowers: Vec<(i32, OwnedFd)>,
+    /// The id of each process that may write to the store, with a pidfd that tells when the process has exited.
+    store_writers: Vec<(i32, OwnedFd)>,
     /// Whether a hook has used the store since the agent's turn was last looked up.
     may_have_new_turn: bool,
 }
 
 impl InnerGuards {
-    /// Tells an inner guard which operation it runs in, and lets it write to the store if it asks for that.
+    /// Tells a guard process under this supervisor which operation it runs in, and lets it write to the store if it
+    /// asks for that.
     pub fn answer(&mut self, trap: &mut Trap<'_>, request: i32) -> Reply {
         if request == outer::BORROW_STORE {
             let is_guard =
                 trap.caller.runs_same_program_as(Caller::supervisor()) && !trap.settings.sandbox.is_active;
-            let (Some(borrower), true) = (trap.caller.pidfd(), is_guard) else {
+            let (Some(writer), true) = (trap.caller.pidfd(), is_guard) else {
                 return Reply::Fail(libc::EACCES);
             };
-            self.borrowers.push(borrower);
+            self.store_writers.push(writer);
             self.may_have_new_turn = true;
-            (0..trap.operations.all().len()).for_each(|index| trap.operations.checkpoint(index));
+            (0..trap.operations.all().len()).for_each(|index| trap.operations.observe_now(index));
         }
         if !trap.operations[trap.operation].is_open() {
             trap.operations.open(trap.operation).or_log("begin an operation to name");
@@ -40,27 +43,28 @@ impl InnerGuards {
         Reply::Return(outer::encode(&trap.operations[trap.operation].id))
     }
 
-    /// Looks the agent's turn up again, if a hook may have begun a new one.
+    /// Closes the agent's operation if a hook has reported a new prompt since the last check.
     pub fn follow_turn(&mut self, operations: &mut Operations<Kernel>) {
         if self.may_have_new_turn {
-            self.drop_ended_borrowers();
-            self.may_have_new_turn = !self.borrowers.is_empty();
+            self.drop_ended_writers();
+            self.may_have_new_turn = !self.store_writers.is_empty();
             operations.follow_turn();
         }
     }
 
-    /// Takes the store away from a process that is about to become another program.
+    /// Withdraws the right to write to the store from a process that is about to `execve` another program.
     pub fn forget(&mut self, caller: Caller) {
-        self.borrowers.retain(|(pid, _)| *pid != caller.tid);
+        self.store_writers.retain(|(pid, _)| *pid != caller.tid);
     }
 
-    fn drop_ended_borrowers(&mut self) {
-        self.borrowers.retain(|(_, pidfd)| wait_for(&[pidfd.as_fd()], Some(Duration::ZERO))[0].is_empty());
+    fn drop_ended_writers(&mut self) {
+        self.store_writers
+            .retain(|(_, pidfd)| wait_for(&[pidfd.as_fd()], Some(Duration::ZERO))[0].is_empty());
     }
 
-    pub fn is_borrower(&mut self, caller: Caller) -> bool {
-        self.drop_ended_borrowers();
-        self.borrowers
+    pub fn may_write_store(&mut self, caller: Caller) -> bool {
+        self.drop_ended_writers();
+        self.store_writers
             .iter()
             .any(|(pid, _)| Caller { tid: *pid }.proc(&format!("task/{}", caller.tid)).exists())
     }

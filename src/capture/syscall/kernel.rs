@@ -20,40 +20,40 @@ use crate::disk::places::in_trash;
 use crate::error::OrLog;
 use crate::store::Store;
 
-/// The real implementation of `ProcessView`, which tests replace with a fake.
+/// The [`ProcessView`] that reads the real clock and `/proc`. Tests use a fake one instead.
 pub struct Kernel {
     pub in_flight: InFlight,
     store: Store,
     /// A descriptor of the workspace, which follows the folder through a rename.
     workspace: Option<OwnedFd>,
-    /// The inotify descriptor that reports closed files. It is made only when a file is first held, since a user
-    /// may have only so many.
-    closings: Option<OwnedFd>,
+    /// The inotify descriptor that reports closed files. It is created only when a file first needs watching, since the
+    /// kernel limits how many each user may have.
+    close_events: Option<OwnedFd>,
 }
 
 impl Kernel {
     pub fn new(store: &Store, workspace: &Path) -> Self {
         let workspace = rustix::fs::open(workspace, OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
         let workspace = workspace.or_log("open the workspace");
-        Self { in_flight: InFlight::default(), store: store.clone(), workspace, closings: None }
+        Self { in_flight: InFlight::default(), store: store.clone(), workspace, close_events: None }
     }
 
     /// Returns a descriptor that becomes ready when a watched file is closed, or when a rollback releases the
     /// store.
-    pub fn closings(&self) -> Option<BorrowedFd<'_>> {
-        self.closings.as_ref().map(AsFd::as_fd)
+    pub fn close_events(&self) -> Option<BorrowedFd<'_>> {
+        self.close_events.as_ref().map(AsFd::as_fd)
     }
 
-    pub fn clear_closings(&self) {
-        let Some(closings) = &self.closings else { return };
+    pub fn clear_close_events(&self) {
+        let Some(close_events) = &self.close_events else { return };
         let mut buffer = [MaybeUninit::uninit(); 4096];
-        let mut events = inotify::Reader::new(closings, &mut buffer);
+        let mut events = inotify::Reader::new(close_events, &mut buffer);
         while events.next().is_ok() {}
     }
 
-    /// Closes the workspace's descriptor, so that a supervisor which only cleans up keeps no disk from being
-    /// unmounted.
-    pub fn let_go(&mut self) {
+    /// Closes the descriptor of the workspace, so that a supervisor which is only cleaning up the store does not keep
+    /// the workspace's disk from being unmounted.
+    pub fn release_workspace(&mut self) {
         self.workspace = None;
     }
 
@@ -68,16 +68,16 @@ impl Kernel {
     }
 
     fn try_watch(&mut self, path: &Path) -> io::Result<()> {
-        let closings = match &mut self.closings {
-            Some(closings) => closings,
+        let close_events = match &mut self.close_events {
+            Some(close_events) => close_events,
             vacant @ None => {
-                let closings = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
-                inotify::add_watch(&closings, self.store.lock_path(), WatchFlags::CLOSE_WRITE)?;
-                vacant.insert(closings)
+                let close_events = inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?;
+                inotify::add_watch(&close_events, self.store.lock_path(), WatchFlags::CLOSE_WRITE)?;
+                vacant.insert(close_events)
             }
         };
         let flags = WatchFlags::CLOSE_WRITE | WatchFlags::ONESHOT | WatchFlags::DONT_FOLLOW;
-        Ok(inotify::add_watch(closings, path, flags).map(drop)?)
+        Ok(inotify::add_watch(close_events, path, flags).map(drop)?)
     }
 }
 

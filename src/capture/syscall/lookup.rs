@@ -1,4 +1,4 @@
-//! Finds the file that a call names, first on the disk and then in the caller's operation.
+//! Reads a system call's path argument, and finds the file in the write-ahead log of the caller's operation.
 
 use std::ffi::OsString;
 
@@ -24,12 +24,13 @@ pub fn change_target<'t, 'p>(
     target: &'p Target,
 ) -> Handled<(&'t mut Recorder, ChangeTarget<'p>)> {
     log::trace!("{} is about to change {}", trap.caller.name(), target.path.display());
-    if trap.operations.may_be_in_the_way()
+    if trap.operations.may_conflict()
         && !target.is_nameless
         && let Some(folder) = target.folder()?
     {
         trap.operations.close_conflicting(
-            (trap.operation, trap.stake),
+            trap.operation,
+            trap.involvement,
             folder,
             &target.path,
             target.found,

@@ -8,6 +8,7 @@ mod admission;
 mod caller;
 mod changes;
 mod cleared;
+mod command;
 mod contents;
 mod copies;
 mod databases;
@@ -19,7 +20,6 @@ mod host;
 mod in_flight;
 mod inner_guards;
 mod kernel;
-mod live;
 mod lookup;
 mod open_files;
 mod operations;
@@ -38,11 +38,11 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use self::caller::Caller;
+use self::command::RunningCommand;
 use self::copies::BackgroundCopies;
 use self::exec::{ExecHandler, retire_commands, running_shells};
 use self::inner_guards::InnerGuards;
 use self::kernel::Kernel;
-use self::live::RunningCommand;
 use self::operations::{FIRST, Operations};
 use self::state::ChangeState;
 use self::trap::{Settings, Trap};
@@ -60,7 +60,8 @@ use crate::store::{Begin, Ending, Involvement, Kind, OperationId, Store, Summary
 
 pub use support::why_unavailable;
 
-/// Calls are answered back to back for at most this long. Then signals, copies and time limits get their turn.
+/// The longest that the supervisor answers system calls back to back, before it turns to signals, finished copies and
+/// time limits.
 const BURST: Duration = Duration::from_millis(5);
 
 /// The supervisor's side of syscall capture: it receives each trapped call, and hands it to the right handler.
@@ -73,10 +74,10 @@ pub struct Monitor<'a> {
     changes: ChangeState,
     execs: ExecHandler,
     inner_guards: InnerGuards,
-    /// Whether every process with the filter has ended. The listener is then left out of `poll`, which it would
-    /// wake at once.
+    /// Whether every process with the seccomp filter has ended. The filter's listener is then left out of `poll`, which
+    /// would otherwise return at once.
     has_hung_up: bool,
-    /// An open file that keeps the operations of the agent's session from expiring while it runs.
+    /// A lock that keeps the operations of the agent's session from expiring while the agent runs.
     session: Option<File>,
 }
 
@@ -103,7 +104,7 @@ impl<'a> Monitor<'a> {
         let (shared, program) = (Arc::clone(&listener), filter::program());
         let (installed, copies) = BackgroundCopies::new().context(|| "cannot start the supervisor")?;
         let filter = move || {
-            // Setting the listener cannot fail, because nothing else sets it.
+            // Setting the listener cannot fail, because this closure runs once and nothing else sets it.
             let _ = shared.set(seccomp::install(&program)?);
             installed.wake();
             Ok(())
@@ -121,8 +122,8 @@ impl<'a> Monitor<'a> {
         Ok((monitor, Box::new(filter)))
     }
 
-    /// Answers calls for as long as they keep coming. They come in runs, and waiting on the listener alone is
-    /// cheaper than a full round of the event loop.
+    /// Answers system calls for as long as they keep coming. Programs make them in bursts, and waiting on the seccomp
+    /// listener alone is cheaper than a full round of the event loop.
     fn handle_burst(&mut self, front: &mut Front) {
         let start = Instant::now();
         while let Some(notification) = self.settings.listener.get().and_then(Listener::receive) {
@@ -134,8 +135,8 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// Waits briefly for another call. Returns false if none comes, or if one of an agent's shells has exited,
-    /// which must be handled first.
+    /// Waits briefly for another system call. Returns false if none comes, or if the shell of one of an agent's
+    /// commands has exited, since that exit must be handled first.
     fn next_is_a_call(&self) -> bool {
         let Some(listener) = self.settings.listener.get() else { return false };
         let sources =
@@ -153,7 +154,8 @@ impl<'a> Monitor<'a> {
         }
     }
 
-    /// Decides the reply to a call. Returns `None` if the reply must wait for a copy or for a database's dump.
+    /// Decides the reply to a system call. Returns `None` if the reply must wait until a large file has been copied or
+    /// a database dumped.
     fn decide(&mut self, notification: Notification, front: &mut Front) -> Option<Reply> {
         let caller = Caller { tid: notification.tid };
         let has_commands = self.operations.all().len() > 1;
@@ -168,8 +170,8 @@ impl<'a> Monitor<'a> {
             settings: &self.settings,
             front,
             program: self.execs.program,
-            record_may_wait: false,
-            stake: Involvement::More,
+            may_delay_flush: false,
+            involvement: Involvement::More,
         };
         let Some(call) = calls::decode(&notification) else {
             return Some(trap.gap("runs on an architecture whose calls guard does not know"));
@@ -188,7 +190,7 @@ impl<'a> Monitor<'a> {
                 let reply = self.execs.handle(&mut self.changes, trap, program, argv, envp);
                 return self.execs.database_saves.hold(trap, reply);
             }
-            _ if self.inner_guards.is_borrower(caller) => {}
+            _ if self.inner_guards.may_write_store(caller) => {}
             _ => {
                 self.inner_guards.follow_turn(trap.operations);
                 return changes::change(&mut self.changes, trap, call);
@@ -199,7 +201,8 @@ impl<'a> Monitor<'a> {
 }
 
 impl Recording for Monitor<'_> {
-    /// Opens the first operation. For an agent, that only proves that the store can be written.
+    /// Begins the first operation. For an agent, which may never change a file itself, this serves to prove that the
+    /// store can be written.
     fn open(&mut self) -> Result<()> {
         if let (Role::Agent, Some(session)) = (self.settings.role, &self.settings.session) {
             self.session = self.settings.store.turns().hold_session(session).or_log("hold the session");
@@ -207,10 +210,12 @@ impl Recording for Monitor<'_> {
         self.operations.open(FIRST).map(drop).map_err(|error| self.settings.store.unwritable(error))
     }
 
-    /// Returns what to wait on, in this order: finished copies, closed files, the listener, and the shells.
+    /// Returns the descriptors for the event loop to poll. In order, they signal a finished copy, the closing of a
+    /// watched file, a trapped system call, and the exit of each running shell.
     fn sources(&self) -> (Vec<BorrowedFd<'_>>, Option<Duration>) {
-        let closings = self.operations.view.closings();
-        let mut sources = vec![self.changes.copies.as_fd(), closings.unwrap_or(self.changes.copies.as_fd())];
+        let close_events = self.operations.view.close_events();
+        let mut sources =
+            vec![self.changes.copies.as_fd(), close_events.unwrap_or(self.changes.copies.as_fd())];
         if let Some(listener) = self.settings.listener.get()
             && !self.has_hung_up
         {
@@ -221,21 +226,22 @@ impl Recording for Monitor<'_> {
     }
 
     fn serve(&mut self, ready: &[PollFlags], front: &mut Front) {
-        let [copies, closings, rest @ ..] = ready else { return };
+        let [copies, close_events, rest @ ..] = ready else { return };
         let (calls, shells) = rest.split_first().unwrap_or((&PollFlags::ERR, &[]));
-        // Exits are handled first, so that a command has ended before the agent's next step is seen.
+        // Shells' exits are handled first, so that a command is marked as ended before the agent's next step is
+        // recorded.
         let exited = running_shells(&self.operations).zip(shells).filter(|(_, events)| !events.is_empty());
         let exited: Vec<usize> = exited.map(|((index, _), _)| index).collect();
         if !exited.is_empty() {
             for index in exited {
                 self.operations[index].end(None);
-                self.operations.checkpoint(index);
+                self.operations.observe_now(index);
                 self.execs.database_saves.close_call(&mut self.operations[index], front);
             }
             retire_commands(&mut self.operations, &self.settings);
         }
-        if !closings.is_empty() && self.operations.view.closings().is_some() {
-            self.operations.view.clear_closings();
+        if !close_events.is_empty() && self.operations.view.close_events().is_some() {
+            self.operations.view.clear_close_events();
             self.operations.tick_soon();
             self.operations.note_release();
         }
@@ -263,7 +269,12 @@ impl Recording for Monitor<'_> {
         retire_commands(&mut self.operations, &self.settings);
     }
 
-    fn program_ended(&mut self, ending: Ending, alone: bool, front: &mut Front) -> (OperationId, Summary) {
+    fn program_ended(
+        &mut self,
+        ending: Ending,
+        is_last_process: bool,
+        front: &mut Front,
+    ) -> (OperationId, Summary) {
         for call in self.execs.database_saves.close_all(self.operations.all_mut(), front) {
             self.settings.listener.get().inspect(|listener| listener.reply(call.id, Reply::Continue));
         }
@@ -272,12 +283,12 @@ impl Recording for Monitor<'_> {
             self.operations[FIRST].end(Some(ending));
         }
         let id = self.operations[FIRST].id.clone();
-        let summary = if alone {
-            self.operations.close_alone(FIRST)
+        let summary = if is_last_process {
+            self.operations.close_without_handover(FIRST)
         } else if is_agent {
             self.operations.close(FIRST)
         } else {
-            self.operations.checkpoint(FIRST);
+            self.operations.observe_now(FIRST);
             Ok(self.operations[FIRST]
                 .open_recorder()
                 .map(|recorder| recorder.summary_so_far())
@@ -286,7 +297,7 @@ impl Recording for Monitor<'_> {
         if let Err(error) = &summary {
             front.warn(&format!("cannot finish the journal: {}", describe(error)));
         }
-        if alone {
+        if is_last_process {
             self.finish();
         }
         (id, summary.unwrap_or_default())
@@ -294,13 +305,13 @@ impl Recording for Monitor<'_> {
 
     fn finish(&mut self) {
         for index in 0..self.operations.all().len() {
-            let live = &mut self.operations[index];
-            if live.shell.is_some() && live.ended.is_none() {
-                live.end(None);
+            let command = &mut self.operations[index];
+            if command.shell.is_some() && command.ended.is_none() {
+                command.end(None);
             }
-            self.operations.close_alone(index).or_log("close an operation");
+            self.operations.close_without_handover(index).or_log("close an operation");
         }
-        self.operations.view.let_go();
+        self.operations.view.release_workspace();
         self.session = None;
     }
 

@@ -13,12 +13,13 @@ use rustix::fs::{Mode, OFlags};
 use super::caller::Caller;
 use super::failure::{Unresolved, is_own_failure};
 use super::host::{self, Located};
-use super::operations::Held;
+use super::operations::HeldFile;
 use crate::capture::processes::unless_gone;
 use crate::disk::Stat;
 
-/// Returns the files that the caller can write to without making another call that the supervisor would see.
-pub fn files_open_for_writing(caller: Caller) -> io::Result<Vec<Held>> {
+/// Returns the files that the process has open or mapped for writing. It can change those with no system call that the
+/// supervisor traps.
+pub fn files_open_for_writing(caller: Caller) -> io::Result<Vec<HeldFile>> {
     let mut held = Vec::new();
     for link in fs::read_dir(caller.proc("fd"))? {
         held.extend(unless_gone(link.and_then(|link| held_through(caller, &link)))?.flatten());
@@ -29,8 +30,8 @@ pub fn files_open_for_writing(caller: Caller) -> io::Result<Vec<Held>> {
     Ok(held)
 }
 
-fn held_through(caller: Caller, link: &fs::DirEntry) -> io::Result<Option<Held>> {
-    // The link's own mode shows how the descriptor was opened.
+fn held_through(caller: Caller, link: &fs::DirEntry) -> io::Result<Option<HeldFile>> {
+    // The mode of a link in `/proc/PID/fd` shows whether the descriptor was opened for writing.
     let access = link.metadata()?.mode() & 0o600;
     if access & 0o200 == 0 {
         return Ok(None);
@@ -41,12 +42,12 @@ fn held_through(caller: Caller, link: &fs::DirEntry) -> io::Result<Option<Held>>
     }
     let flags = OFlags::PATH | OFlags::CLOEXEC;
     let path = path_of(caller, &rustix::fs::open(link.path(), flags, Mode::empty())?)?;
-    Ok(Some(Held { path, stat }))
+    Ok(Some(HeldFile { path, stat }))
 }
 
-/// Returns the file behind one line of `maps`, if it is a shared mapping. That counts even while it is read-only,
-/// since `mprotect` is not trapped.
-fn held_by_mapping(caller: Caller, line: &[u8]) -> io::Result<Option<Held>> {
+/// Returns the file behind one line of `/proc/PID/maps`, if the line is a shared mapping. A read-only mapping counts
+/// too, since the process can make it writable with `mprotect`, which is not trapped.
+fn held_by_mapping(caller: Caller, line: &[u8]) -> io::Result<Option<HeldFile>> {
     let fields: Vec<&[u8]> = line.splitn(6, |byte| *byte == b' ').collect();
     let [range, [.., b's'], _, _, _, name] = fields[..] else { return Ok(None) };
     // The link in `map_files` has the name's true bytes, whereas `maps` escapes line feeds.
@@ -62,7 +63,7 @@ fn held_by_mapping(caller: Caller, line: &[u8]) -> io::Result<Option<Held>> {
             Ok(file) => {
                 let path = path_of(caller, &file)?;
                 let stat = Stat::from(File::from(file).metadata()?);
-                return Ok(stat.is_file().then_some(Held { path, stat }));
+                return Ok(stat.is_file().then_some(HeldFile { path, stat }));
             }
             Err(error) if is_own_failure(&error) => return Err(error),
             Err(_) => {}
@@ -74,7 +75,7 @@ fn held_by_mapping(caller: Caller, line: &[u8]) -> io::Result<Option<Held>> {
 /// Returns the file's path, or `None` if it has been deleted or is out of the supervisor's reach.
 fn path_of(caller: Caller, file: &OwnedFd) -> io::Result<Option<PathBuf>> {
     match host::locate(caller, file) {
-        Ok(Located::PathArgument(path)) => Ok(Some(path)),
+        Ok(Located::At(path)) => Ok(Some(path)),
         Err(Unresolved::Failed(error)) => Err(error),
         _ => Ok(None),
     }

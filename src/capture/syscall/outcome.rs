@@ -1,4 +1,4 @@
-//! How the handling of a call that changes a file can end early.
+//! The ways in which the handling of a file-changing system call can end early.
 
 use std::io;
 
@@ -6,24 +6,28 @@ use super::failure::Unresolved;
 use crate::platform::seccomp::Reply;
 use crate::store::RecordError;
 
-/// Why a call is not simply saved and continued.
+/// Why the handling of a system call ends before the usual outcome, which is to save the old version and let the call
+/// go on.
 pub enum Stop {
+    /// The call gets this reply, and nothing more is saved.
     Reply(Reply),
-    /// The call must wait for a copy to finish.
+    /// The call must wait until another thread has copied a large file, and is then handled again.
     Later,
+    /// The file that the call names could not be found.
     Unresolved(Unresolved),
-    RecordError(RecordError),
+    /// The old version could not be saved.
+    Unsaved(RecordError),
 }
 
 impl From<RecordError> for Stop {
-    fn from(trouble: RecordError) -> Self {
-        Self::RecordError(trouble)
+    fn from(error: RecordError) -> Self {
+        Self::Unsaved(error)
     }
 }
 
 impl From<io::Error> for Stop {
     fn from(error: io::Error) -> Self {
-        Self::RecordError(error.into())
+        Self::Unsaved(error.into())
     }
 }
 

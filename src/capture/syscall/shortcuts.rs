@@ -1,4 +1,5 @@
-//! Shortcuts in which the supervisor does a command's work for it, because that is far quicker than saving first.
+//! Shortcuts in which the supervisor destroys a file or a tree on the command's behalf by moving it to the trash. That
+//! is far quicker than copying a huge file, or than trapping one system call for each file of a tree.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -15,16 +16,19 @@ use crate::error::OrLog;
 use crate::platform::calls::LastSymlink;
 use crate::store::{ChangeTarget, Recorder, Threshold, Touch};
 
-/// A tree with fewer entries than this is left to `rm`. That is quick enough, and closer to what happens without
-/// guard.
+/// The fewest entries for which `rm -r` of a tree is done in one rename. A smaller tree is left to `rm`, which is quick
+/// enough and closer to what happens without guard.
 const BIG_TREE: usize = 100;
 
-/// The longest argument list for which the shortcut is taken. It is well within what `execve` always accepts, so
-/// `rm` is sure to start.
+/// The longest argument list of `rm`, in bytes, for which trees are moved to the trash before `rm` starts. `execve`
+/// always accepts this much, so `rm` is sure to start.
 const LONGEST_ARGUMENTS: usize = 64 << 10;
 
+/// Returns whether a file that is about to be truncated should be replaced by an empty file instead of being copied.
 pub fn is_worth_swapping(file: &Stat) -> bool {
-    file.size >= Threshold::Swap.bytes() && file.links == 1 && file.mode & 0o6000 == 0
+    file.size >= Threshold::Swap.bytes()
+        && file.links == 1
+        && file.mode & (libc::S_ISUID | libc::S_ISGID) == 0
 }
 
 /// Moves a big file to the trash before it is truncated, and puts an empty file with the same metadata in its
@@ -41,24 +45,25 @@ pub fn swap_inode(recorder: &mut Recorder, change_target: &ChangeTarget<'_>) -> 
     if lease.is_none() || !disk::is_writable(change_target.path) || !disk::is_writable(folder) {
         return Ok(false);
     }
-    let Some(twin) = recorder.saver().scratch_near(change_target)? else { return Ok(false) };
+    let Some(replacement) = recorder.saver().scratch_near(change_target)? else { return Ok(false) };
     let xattrs = meta::xattrs(change_target.path);
-    let made = content::create_private(&twin).and_then(|_| Patch::all_of(&old, Some(&xattrs)).apply(&twin));
+    let made = content::create_private(&replacement)
+        .and_then(|_| Patch::all_of(&old, Some(&xattrs)).apply(&replacement));
     let is_alike = made.is_ok()
-        && disk::lstat(&twin)?.is_some_and(|new| old.looks_like(&Stat { size: old.size, ..new }))
-        && meta::xattrs(&twin) == xattrs;
+        && disk::lstat(&replacement)?.is_some_and(|new| old.looks_like(&Stat { size: old.size, ..new }))
+        && meta::xattrs(&replacement) == xattrs;
     let mut swapped = false;
     if is_alike && recorder.saver().link_into_trash(change_target)? {
         recorder.log.touch(change_target, Touch::Fill);
         recorder.flush()?;
-        swapped = disk::keeping_mtime(folder, || fs::rename(&twin, change_target.path)).is_ok();
+        swapped = disk::keeping_mtime(folder, || fs::rename(&replacement, change_target.path)).is_ok();
     }
-    // Removing the empty file fails if it was swapped in, which is the usual case.
-    let _ = fs::remove_file(twin);
+    // The empty file is left over only if the swap did not happen, so a failure to remove it is the usual case.
+    let _ = fs::remove_file(replacement);
     Ok(swapped)
 }
 
-/// Moves the big operands of an `rm -r` that is starting to the trash, each in one rename.
+/// If `program` is an `rm -r` that is about to start, moves each of its big folders to the trash in one rename.
 pub fn remove_trees_at_once(
     state: &mut ChangeState,
     trap: &mut Trap<'_>,
@@ -67,7 +72,7 @@ pub fn remove_trees_at_once(
     cwd: &Path,
 ) {
     let Some((forced, operands)) = recursive_rm(program, argv) else { return };
-    // At a terminal, rm asks about each read-only file.
+    // At a terminal and without `-f`, `rm` asks about each read-only file, so it must do the deleting itself.
     let asks = !forced
         && fs::read_link(trap.caller.link_to(0))
             .is_ok_and(|it| it.starts_with("/dev") && it != Path::new("/dev/null"));
@@ -99,8 +104,8 @@ pub fn remove_trees_at_once(
         }
     }
     if has_moved_any {
-        // This waits for the clock to tick, because only a later mtime can show that a file was written after
-        // its tree went to the trash.
+        // A later write to a file in the trashed tree is recognised by an mtime after the move, so the clock that
+        // stamps files must tick first.
         clock::await_tick();
     }
 }
@@ -145,7 +150,8 @@ fn recursive_rm<'a>(program: &OsStr, argv: &'a [OsString]) -> Option<(bool, &'a 
         }
         operands = rest;
     }
-    // A later option changes what rm does, and `a/../b` means nothing once `a` is gone.
+    // An option after the operands may change what `rm` does, and `a/../b` no longer resolves once `a` has been moved
+    // away.
     let is_plain = |operand: &OsString| {
         let mut parts = Path::new(operand).components().skip_while(|part| *part == Component::ParentDir);
         !operand.as_bytes().starts_with(b"-") && parts.all(|part| part != Component::ParentDir)
@@ -153,8 +159,8 @@ fn recursive_rm<'a>(program: &OsStr, argv: &'a [OsString]) -> Option<(bool, &'a 
     (recursive && operands.iter().all(is_plain)).then_some((forced, operands))
 }
 
-/// Returns whether the tree is big and can all be deleted. Root may delete anything, so for root the walk stops as
-/// soon as the tree proves big.
+/// Returns whether the tree has at least [`BIG_TREE`] entries and `rm` could delete all of them. Root may delete
+/// anything, so for root the walk stops as soon as the tree proves big.
 fn is_big_and_removable(tree: &Path) -> bool {
     let is_root = rustix::process::geteuid().is_root();
     let mut entries = 0;
@@ -165,7 +171,8 @@ fn is_big_and_removable(tree: &Path) -> bool {
         if !may_empty {
             return false;
         }
-        // A folder with two links has no subfolders to check.
+        // A folder's link count is two plus the number of its subfolders, so with a count of two there are no
+        // subfolders to check.
         let is_known = |entries| entries >= BIG_TREE && (is_root || stat.links == 2);
         if is_known(entries) {
             continue;

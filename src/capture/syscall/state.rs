@@ -14,10 +14,14 @@ use crate::disk::Stat;
 use crate::platform::bpf::NATIVE_ARCH;
 use crate::platform::calls::{LastSymlink, PathArgument};
 
-/// Tracks which threads have exactly the supervisor's permissions, so that it may act for them.
+/// How many threads' credentials are cached.
+const REMEMBERED_THREADS: usize = 32;
+
+/// Tracks which threads have exactly the supervisor's permissions. Only for such a thread may the supervisor make a
+/// change itself, such as moving a file to the trash in place of an `unlink`.
 pub struct SameCredentials {
-    /// Whether any process has used Landlock. That cannot be seen from outside, so afterwards no thread counts as
-    /// a peer.
+    /// Whether the command runs in a sandbox, or any of its processes has used Landlock. Another process cannot see
+    /// such limits, so from then on no thread counts as having the supervisor's permissions.
     confined: bool,
     own: Option<Vec<String>>,
     known: Vec<(Caller, bool)>,
@@ -37,25 +41,32 @@ impl SameCredentials {
     }
 
     fn contains(&mut self, caller: Caller) -> bool {
-        if let Some((_, is_peer)) = self.known.iter().find(|(known, _)| *known == caller) {
-            return *is_peer && !self.confined;
+        if let Some((_, is_same)) = self.known.iter().find(|(known, _)| *known == caller) {
+            return *is_same && !self.confined;
         }
-        let is_peer = !self.confined
+        let is_same = !self.confined
             && *self.own.get_or_insert_with(|| Caller::supervisor().credentials()) == caller.credentials();
-        self.known.truncate(31);
-        self.known.insert(0, (caller, is_peer));
-        is_peer
+        self.known.truncate(REMEMBERED_THREADS - 1);
+        self.known.insert(0, (caller, is_same));
+        is_same
     }
 }
 
-/// The caches and the unfinished work that the handlers of changes share.
+/// A rename that was let through, and that the kernel may not have carried out yet.
+pub struct Rename {
+    pub caller: Caller,
+    pub source: PathBuf,
+    /// The stat of the file that is being renamed.
+    pub moved: Stat,
+}
+
+/// The caches and the unfinished work that all handlers of file-changing system calls share.
 pub struct ChangeState {
     pub resolver: Resolver,
     pub same_credentials: SameCredentials,
     pub copies: BackgroundCopies,
-    /// The last rename that was let through: the thread that made it, and the path and `stat` of its source.
-    pub last_rename: Option<(i32, PathBuf, Stat)>,
-    /// The time of the last call that was about to change something.
+    pub last_rename: Option<Rename>,
+    /// The time of the last system call that was about to change a file.
     pub changed: Option<Instant>,
 }
 
@@ -70,7 +81,8 @@ impl ChangeState {
         }
     }
 
-    /// Finds the file that a path argument names.
+    /// Finds the file that a system call's path argument names. It ends the handling early for a path that needs no
+    /// recording, such as `/dev/null`.
     pub fn target(&mut self, trap: &mut Trap<'_>, at: PathArgument) -> Handled<Target> {
         let text = lookup::text(trap, at)?;
         if (text == "/dev/null" || text == "/dev/tty")
@@ -81,8 +93,8 @@ impl ChangeState {
             return Err(PASS);
         }
         let mut target = self.resolver.resolve(trap.caller, at.fd, &text, at.last)?.ok_or(PASS)?;
-        // A descriptor of a file that the command has deleted leads into the trash, which is no attack on guard's
-        // own files.
+        // An open descriptor of a file that the command has deleted now leads into the trash. A change through it is
+        // allowed, although the trash is otherwise read-only.
         if !target.is_direct && at.last != LastSymlink::Entry && admission::is_guards_own(trap, &target.path)
         {
             let known =
@@ -93,20 +105,24 @@ impl ChangeState {
         Ok(target)
     }
 
-    /// Whether the supervisor can make this change itself, with exactly the effect that the caller would have.
+    /// Returns whether the supervisor can make this change itself, with exactly the effect that the calling thread
+    /// would have.
     pub fn may_act_for(&mut self, trap: &Trap<'_>, target: &Target) -> bool {
         target.is_direct
             && trap.notification.arch == NATIVE_ARCH
             && self.same_credentials.contains(trap.caller)
     }
 
-    /// Waits until the last rename has happened. Another thread's call must not be judged before that, since it
-    /// could delete a file that has just arrived under a name that looked empty.
+    /// Waits until the kernel has carried out the last rename, unless `caller` made that rename itself. Otherwise the
+    /// caller could delete a file that is about to arrive under a name which still looks empty, and that file would not
+    /// be saved.
     pub fn await_rename(&mut self, caller: Caller, in_flight: &mut InFlight) {
-        if let Some((tid, source, moved)) = self.last_rename.take().filter(|it| it.0 != caller.tid) {
-            let is_there =
+        if let Some(Rename { caller: renamer, source, moved }) = self.last_rename.take()
+            && renamer != caller
+        {
+            let is_unmoved =
                 || crate::disk::lstat(&source).ok().flatten().is_some_and(|it| it.is_same_inode(&moved));
-            in_flight::wait_while(|| is_there() && in_flight.has(tid));
+            in_flight::wait_while(|| is_unmoved() && in_flight.has(renamer.tid));
         }
     }
 }

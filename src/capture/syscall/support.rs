@@ -1,4 +1,4 @@
-//! Whether this machine can do syscall capture.
+//! Checks whether this machine can do syscall capture.
 
 use super::filter;
 use crate::error::describe;
@@ -8,6 +8,7 @@ use crate::platform::seccomp;
 /// The first version of Linux that has `openat2`, lets a trapped call continue, and gives mount ids in `statx`.
 const OLDEST_KERNEL: (u32, u32) = (5, 8);
 
+/// Returns the reason why syscall capture cannot work here, or `None` if it can.
 pub fn why_unavailable() -> Option<String> {
     if NATIVE_ARCH == 0 {
         return Some("syscall capture supports only x86-64 and arm64".into());
@@ -25,8 +26,8 @@ pub fn why_unavailable() -> Option<String> {
     if scope.starts_with(b"3") || (scope.starts_with(b"2") && !rustix::process::geteuid().is_root()) {
         return Some("kernel.yama.ptrace_scope keeps guard from reading a command's arguments".into());
     }
-    // A container's own filter may forbid guard's, or already have a listener. So the filter is tried on a
-    // throwaway thread, and ends with it.
+    // A container's own seccomp filter may forbid guard's filter, or already have a listener. So guard tries its filter
+    // on a throwaway thread, and the filter ends with that thread.
     let try_out = || std::thread::spawn(|| seccomp::install(&filter::program()).map(drop)).join().ok();
     let refusal = seccomp::is_filtered().then(try_out).flatten()?.err()?;
     Some(match refusal.raw_os_error() {

@@ -1,4 +1,4 @@
-//! One trapped call, with all that its handlers share.
+//! The context that the handlers of one trapped system call share.
 
 use std::sync::{Arc, OnceLock};
 
@@ -12,7 +12,7 @@ use crate::error::OrLog;
 use crate::platform::seccomp::{Listener, Notification, Reply};
 use crate::store::{Involvement, SessionId, Store, retention};
 
-/// What stays the same for as long as the supervisor runs.
+/// The settings that stay the same for as long as the supervisor runs.
 pub struct Settings<'a> {
     pub config: &'a Config,
     pub role: Role,
@@ -25,7 +25,8 @@ pub struct Settings<'a> {
 }
 
 impl Settings<'_> {
-    /// Cleans the store up if that is due. An agent may run for days, so this cannot wait for its end.
+    /// Starts a clean-up of the store in the background, if one is due. An agent may run for days, so clean-ups cannot
+    /// wait until it exits.
     pub fn tidy_if_due(&self) {
         if retention::is_due(&self.store, self.config) {
             let (store, config) = (self.store.clone(), self.config.clone());
@@ -35,7 +36,7 @@ impl Settings<'_> {
     }
 }
 
-/// One trapped call, on its way to a reply. It is the context in which every handler in this folder works.
+/// One trapped system call that awaits its reply, with everything that a handler needs to decide that reply.
 pub struct Trap<'t> {
     pub notification: Notification,
     pub caller: Caller,
@@ -46,14 +47,16 @@ pub struct Trap<'t> {
     pub front: &'t mut Front,
     /// The process that guard was asked to run, once it has started.
     pub program: Option<Caller>,
-    /// Whether the call may go ahead before its record is written to the journal.
-    pub record_may_wait: bool,
-    /// Whether the call only writes to a file, or does more to it. That decides which other operations must close.
-    pub stake: Involvement,
+    /// Whether the system call may go ahead before its record in the write-ahead log has reached the disk.
+    pub may_delay_flush: bool,
+    /// Whether the system call only writes to a file, or does more. That decides whether another operation that has
+    /// worked on the file must close first.
+    pub involvement: Involvement,
 }
 
 impl Trap<'_> {
-    /// Shows a message at once, through the front process or, where that is not possible, on the caller's stderr.
+    /// Shows a message at once. The guard process that the user started prints it. Under an agent, or if that process
+    /// has gone, the message goes to the calling command's stderr.
     pub fn tell(&mut self, message: &str) {
         self.front.warn(message);
         let under_agent = self.settings.role == Role::Agent;
@@ -65,16 +68,18 @@ impl Trap<'_> {
         }
     }
 
-    /// Shows a message unless the operation has shown it already, since a loop could repeat it a thousand times.
+    /// Shows a message unless it has been shown for this command already, since a loop could repeat it a thousand
+    /// times.
     pub fn tell_once(&mut self, message: &str) {
-        let said = &mut self.operations[self.operation].said;
-        if said.len() < 20 && !said.iter().any(|earlier| earlier == message) {
-            said.push(message.into());
+        let shown_messages = &mut self.operations[self.operation].shown_messages;
+        if shown_messages.len() < 20 && !shown_messages.iter().any(|earlier| earlier == message) {
+            shown_messages.push(message.into());
             self.tell(message);
         }
     }
 
-    /// Handles a change that cannot be captured. It goes ahead and is reported, unless the profile is strict.
+    /// Returns the reply to a system call whose change cannot be recorded, for the reason `why`. The call goes ahead
+    /// and is reported, except that the `strict` profile fails it.
     pub fn gap(&mut self, why: &str) -> Reply {
         let what = format!("{} {why}", self.caller.name());
         if self.settings.config.profile == crate::config::Profile::Strict {

@@ -35,8 +35,9 @@ pub fn walk(top: &Path, visit: &mut dyn FnMut(&Path, &Metadata) -> bool) -> io::
     outcome
 }
 
-/// Compares two pairs of a device and a mount id. The mount ids decide where the system has them, because the device
-/// differs for a btrfs subvolume on the same mount, and is the same for a separate bind mount.
+/// Returns whether two pairs of a device number and a mount id name the same mount. The mount ids decide where the
+/// system has them, because the device differs for a btrfs subvolume on the same mount, and is the same for a separate
+/// bind mount.
 pub fn is_same_mount(one: (u64, u64), other: (u64, u64)) -> bool {
     one.1 == other.1 && (one.1 != 0 || one.0 == other.0)
 }

@@ -1,5 +1,6 @@
-//! Trashes outside the store. Each has a label that marks it as guard's, and holds copies of its operations' records.
-//! It may outlive the store, as when a dev container is rebuilt and its workspace stays.
+//! Trashes outside the store, for files on other mounts. Each has a label that marks it as guard's, and holds copies of
+//! its operations' records, because it may outlive the store, as when a dev container is rebuilt and its workspace
+//! stays.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -18,7 +19,8 @@ use crate::text::bytes_json::Bytes;
 use crate::text::escape::escape;
 
 const GITIGNORE: &str = ".gitignore";
-/// The file with the trash folder's identity. In a copied or checked-out trash, the label does not match the folder.
+/// The name of the file that holds the trash folder's inode and birth time. In a copy of a trash, this label does not
+/// match the folder.
 const LABEL: &str = "label";
 /// The folder that holds, for each operation, its head, its journal and a note of the store that owns it.
 const RECORDS: &str = "records";
@@ -34,21 +36,22 @@ fn way_down_to(folder: &Path) -> Vec<&Path> {
     way
 }
 
-/// Whether the trash for `folder` would lie inside a project.
-pub fn would_be_exposed(folder: &Path, workspace: &Path) -> bool {
+/// Returns whether the trash for `folder` would lie inside a project, where searches and builds would find deleted
+/// files.
+pub fn would_lie_in_project(folder: &Path, workspace: &Path) -> bool {
     let parent = way_down_to(folder).into_iter().find(|up| disk::is_writable(up));
-    parent.is_some_and(|parent| parent.starts_with(workspace) || is_lent(parent))
+    parent.is_some_and(|parent| parent.starts_with(workspace) || is_bind_mount(parent))
 }
 
-/// Whether `folder` is a bind mount. A folder that is bound into a container is taken to be somebody's project.
+/// Returns whether `folder` is a bind mount. A folder that is bound into a container is taken to be somebody's project.
 #[cfg(target_os = "linux")]
-fn is_lent(folder: &Path) -> bool {
+fn is_bind_mount(folder: &Path) -> bool {
     let mounts = disk::mounts::own().unwrap_or_default();
     mounts.iter().rfind(|mount| mount.point == folder).is_some_and(|mount| mount.root != Path::new("/"))
 }
 
 #[cfg(not(target_os = "linux"))]
-fn is_lent(_folder: &Path) -> bool {
+fn is_bind_mount(_folder: &Path) -> bool {
     false
 }
 
@@ -60,7 +63,7 @@ pub fn root_near(folder: &Path) -> Option<PathBuf> {
             disk::keeping_mtime(parent, || private_folder(&root)).ok()?;
             make_private(&root).or_log("close a trash to other users");
         }
-        // In a shared folder, somebody else may have taken the name.
+        // In a shared folder such as `/tmp`, another user may have taken the name.
         disk::lstat(&root).ok()?.filter(|stat| stat.is_dir() && stat.is_mine())?;
         if is_original(&root) != Some(true) {
             label(&root).or_log("label a trash");
@@ -74,7 +77,7 @@ fn label(root: &Path) -> io::Result<()> {
     replace_private(&root.join(LABEL), &serde_json::to_vec(&Identity::of(root))?)
 }
 
-/// Whether guard made the trash at `root`, as opposed to its being a copy. Returns `None` if it has no label.
+/// Returns whether guard made the trash at `root`, as opposed to its being a copy. Returns `None` if it has no label.
 pub fn is_original(root: &Path) -> Option<bool> {
     let labelled: Identity = serde_json::from_slice(&fs::read(root.join(LABEL)).ok()?).ok()?;
     let found = Identity::of(root)?;
@@ -130,7 +133,8 @@ pub(in crate::store) fn describe(store: &Store, id: &OperationId, folder: &Path)
 /// caller must add them to the index.
 pub(in crate::store) fn adopt_above(store: &Store, folder: &Path) -> Result<usize> {
     let mut adopted = 0;
-    // Only the mount of `folder` is searched, because the store of another mount's trash may merely be out of sight.
+    // Only the mount of `folder` is searched. A trash on another mount may belong to a store that still exists outside
+    // this container.
     for root in way_down_to(folder).into_iter().map(|up| up.join(trash_name())) {
         // A journal can make a rollback write anywhere, so records are imported only from a trash that guard made.
         let is_mine = matches!(disk::lstat(&root), Ok(Some(stat)) if stat.is_mine());

@@ -19,30 +19,46 @@ const BULKY_TREE: usize = 1000;
 #[derive(Default)]
 pub struct Trashes {
     mounts: Vec<Mount>,
-    /// The folder of the most recent lookup, and the index of its mount in `mounts`.
+    /// A cache of the most recent lookup: a folder, and the index of its mount in `mounts`.
     last: Option<(PathBuf, usize)>,
 }
 
 struct Mount {
     id: (u64, u64),
-    is_stores: bool,
+    /// Whether the store lies on this mount, so that the store's own trash can be used.
+    has_store: bool,
     /// Whether the mount's trash would be inside a project.
-    is_exposed: bool,
-    /// The operation's trash folder on the mount: `None` until it is needed, and `Some(None)` if it cannot be made.
-    trash: Option<Option<PathBuf>>,
+    is_trash_in_project: bool,
+    trash: TrashFolder,
+}
+
+/// An operation's trash folder on one mount.
+enum TrashFolder {
+    NotNeededYet,
+    Made(PathBuf),
+    /// The folder could not be made, so the mount's deleted files are copied into the store.
+    Unavailable,
+}
+
+impl TrashFolder {
+    fn path(&self) -> Option<&PathBuf> {
+        if let Self::Made(path) = self { Some(path) } else { None }
+    }
 }
 
 impl Trashes {
-    /// The folders that have been made.
+    /// Returns the trash folders that have been made for the operation so far.
     pub fn folders(&self) -> impl Iterator<Item = &PathBuf> {
-        self.mounts.iter().filter_map(|mount| mount.trash.as_ref()?.as_ref())
+        self.mounts.iter().filter_map(|mount| mount.trash.path())
     }
 
     /// Updates the paths of the trash folders inside a workspace that has been renamed.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     pub fn follow_workspace(&mut self, from: &Path, to: &Path) {
-        for folder in self.mounts.iter_mut().filter_map(|mount| mount.trash.as_mut()?.as_mut()) {
-            *folder = disk::path_map::rebased(folder, from, to);
+        for mount in &mut self.mounts {
+            if let TrashFolder::Made(folder) = &mut mount.trash {
+                *folder = disk::path_map::rebased(folder, from, to);
+            }
         }
     }
 
@@ -59,20 +75,21 @@ impl Trashes {
         };
         let place = self.mount_of(store, head, folder)?;
         let mount = &mut self.mounts[place];
-        if mount.is_exposed && !is_unfit_to_copy(store, head, path, found) {
+        if mount.is_trash_in_project && !is_unfit_to_copy(store, head, path, found) {
             return Ok(None);
         }
-        if mount.trash.is_none() {
-            mount.trash = Some(if mount.is_stores {
-                make_own(store, head)?
+        if matches!(mount.trash, TrashFolder::NotNeededYet) {
+            mount.trash = if mount.has_store {
+                TrashFolder::Made(make_own(store, head)?)
             } else {
-                make_outside(store, head, folder)?
-            });
+                make_outside(store, head, folder)?.map_or(TrashFolder::Unavailable, TrashFolder::Made)
+            };
         }
-        Ok(mount.trash.as_ref().and_then(Option::as_deref))
+        Ok(mount.trash.path().map(PathBuf::as_path))
     }
 
-    /// Like [`Self::near`], but falls back to the store's own trash, to which the caller may have to copy the file.
+    /// Returns the trash folder for the file at `path`: one on the file's own mount if possible, and otherwise the
+    /// store's own, to which the caller may have to copy the file.
     pub fn folder_for(
         &mut self,
         store: &Store,
@@ -81,7 +98,7 @@ impl Trashes {
         found: &Stat,
     ) -> io::Result<PathBuf> {
         let near = self.near(store, head, path, found)?.map(Path::to_owned);
-        near.map_or_else(|| make_own(store, head).map(Option::unwrap_or_default), Ok)
+        near.map_or_else(|| make_own(store, head), Ok)
     }
 
     /// Copies the operation's records into each trash outside the store that it uses.
@@ -101,22 +118,23 @@ impl Trashes {
         let known = self.mounts.iter().position(|mount| is_same_mount(mount.id, id));
         let place = known.unwrap_or(self.mounts.len());
         if known.is_none() {
-            let is_stores = is_same_mount(disk::mount_of(store.root())?, id);
-            let is_exposed = !is_stores && outside::would_be_exposed(folder, &head.begin.workspace);
-            self.mounts.push(Mount { id, is_stores, is_exposed, trash: None });
+            let has_store = is_same_mount(disk::mount_of(store.root())?, id);
+            let is_trash_in_project =
+                !has_store && outside::would_lie_in_project(folder, &head.begin.workspace);
+            self.mounts.push(Mount { id, has_store, is_trash_in_project, trash: TrashFolder::NotNeededYet });
         }
         self.last = Some((folder.to_owned(), place));
         Ok(place)
     }
 }
 
-/// Whether `folder` is an operation's folder in a trash, as opposed to a saved tree.
+/// Returns whether `folder` is an operation's folder in a trash, as opposed to a deleted tree inside one.
 pub fn is_trash_folder(store: &Store, folder: &Path) -> bool {
     folder.parent().is_some_and(|root| root == store.own_trash() || outside::root_of(root) == Some(root))
 }
 
-/// Returns whether a file can be put back at a place in a trash that it was taken from. A clean-up may have
-/// removed the emptied folder since, which is then made again.
+/// Returns whether a file can be put back at the `place` in a trash that an undo took it from. If a clean-up has
+/// removed the emptied trash folder since, this makes the folder again.
 pub fn reopen_place(store: &Store, place: &Path) -> bool {
     let Some(folder) = place.parent() else { return false };
     if !folder.is_dir() && is_trash_folder(store, folder) {
@@ -126,6 +144,8 @@ pub fn reopen_place(store: &Store, place: &Path) -> bool {
     folder.is_dir() && matches!(disk::lstat(place), Ok(None))
 }
 
+/// Returns whether copying the file or folder into the store would be slow or lossy, so that it goes to a trash even
+/// inside a project.
 fn is_unfit_to_copy(store: &Store, head: &Head, path: &Path, found: &Stat) -> bool {
     if !found.is_dir() {
         // Restoring from a copy would separate the file from its other hard links, and an unreadable file cannot be
@@ -137,13 +157,13 @@ fn is_unfit_to_copy(store: &Store, head: &Head, path: &Path, found: &Stat) -> bo
     !is_work && walkdir::WalkDir::new(path).into_iter().nth(BULKY_TREE).is_some()
 }
 
-fn make_own(store: &Store, head: &Head) -> io::Result<Option<PathBuf>> {
+fn make_own(store: &Store, head: &Head) -> io::Result<PathBuf> {
     let folder = store.trash_of(&head.id);
     private_folder(&folder)?;
     if store.syncs() {
         sync_folder_of(&folder)?;
     }
-    Ok(Some(folder))
+    Ok(folder)
 }
 
 fn make_outside(store: &Store, head: &mut Head, near: &Path) -> io::Result<Option<PathBuf>> {

@@ -29,7 +29,8 @@ pub struct CopyJob {
     pub(super) writer: Arc<Writer>,
 }
 
-/// What a [`CopyJob`] saved. The writer stops a clean-up from deleting the content before the log names it.
+/// The result of a [`CopyJob`]. It holds the content store's writer, which keeps a clean-up from deleting the copy
+/// before the log names it.
 pub struct Copied {
     pub(super) content: OldContent,
     pub(super) writer: Arc<Writer>,
@@ -71,8 +72,9 @@ impl CopyJob {
             standby(&self.store).join(format!("{}-{}-{}-{}", stat.dev, stat.ino, stat.ctime, self.length));
         // If damage has been found since the note was last used, the stored copy may be what is damaged.
         let is_sound = |noted: Time| self.store.content.damaged_at().is_none_or(|damaged| damaged < noted);
-        let is_current = disk::lstat(&note)?
-            .is_some_and(|noted| ctime_tells_all(&self.source, &stat, noted.mtime) && is_sound(noted.mtime));
+        let is_current = disk::lstat(&note)?.is_some_and(|noted| {
+            ctime_shows_every_write(&self.source, &stat, noted.mtime) && is_sound(noted.mtime)
+        });
         let known = read_note(&note).filter(|hash| is_current && self.store.content.contains(*hash));
 
         let hash = known.map_or_else(save, Ok)?;
@@ -83,8 +85,9 @@ impl CopyJob {
     }
 }
 
-/// Whether any write since `then` would surely have changed the file's ctime, even a write through a mapping.
-pub fn ctime_tells_all(file: &File, stat: &Stat, then: Time) -> bool {
+/// Returns whether any write to the file since `then` would surely have changed its ctime, even a write through a
+/// memory mapping.
+pub fn ctime_shows_every_write(file: &File, stat: &Stat, then: Time) -> bool {
     stat.ctime < then.plus_seconds(-WRITE_BACK_SECONDS).nanos() && metadata::dates_mapped_writes(file)
 }
 
@@ -96,7 +99,8 @@ fn read_note(note: &std::path::Path) -> Option<Hash> {
     Hash::from_hex(&fs::read_to_string(note).ok()?)
 }
 
-/// Deletes the standby notes that have been unused for `age`, and returns the hashes in the others, newest first.
+/// Deletes the notes of large files' hashes that have been unused for `age`, and returns the hashes in the remaining
+/// notes, newest first. A clean-up keeps that content, since the files may be opened for writing again.
 pub fn standby_hashes(store: &Store, age: Duration) -> Vec<Hash> {
     let mut hashes = Vec::new();
     for note in paths_in(&standby(store)).unwrap_or_default() {

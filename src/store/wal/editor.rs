@@ -18,8 +18,8 @@ use crate::store::{Begin, Ending, OperationId, Store, Summary};
 
 /// Changes files and records the changes as one operation, which can be rolled back like a command.
 ///
-/// Paths must be absolute, with no symlink among their parents. Nothing is ever overwritten: a target that exists gives
-/// an `AlreadyExists` error.
+/// Paths must be absolute, with no symlink among their parents. Nothing is ever overwritten: a destination that exists
+/// gives an `AlreadyExists` error.
 pub struct Editor {
     recorder: Recorder,
     /// A cache of the stats of parent folders. It is cleared whenever a folder is moved or removed.
@@ -153,6 +153,7 @@ impl Editor {
         closed.context(|| format!("cannot finish the journal of {id}"))
     }
 
+    /// Looks up a path that must exist, and returns its target in the log and its stat.
     fn present<'a>(&mut self, path: &'a Path) -> io::Result<(ChangeTarget<'a>, Stat)> {
         let stat = disk::lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
         let target = self.target(path, Some(stat))?;
@@ -172,6 +173,7 @@ impl Editor {
         Ok(self.recorder.log.target(folder.as_ref(), path, found)?)
     }
 
+    /// Records that a file is about to be created at `path`, which must not exist.
     fn claim<'a>(&mut self, path: &'a Path, touch: Touch) -> io::Result<ChangeTarget<'a>> {
         if disk::lstat(path)?.is_some() && !disk::spelling::was_only_cached(path) {
             return Err(io::ErrorKind::AlreadyExists.into());
@@ -181,6 +183,7 @@ impl Editor {
         Ok(target)
     }
 
+    /// Flushes the log, and then makes a change that the log has announced.
     fn act<T>(&mut self, path: &Path, act: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
         self.recorder.flush()?;
         patiently(files::is_in_use, || disk::reach(path, &act))

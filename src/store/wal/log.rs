@@ -15,13 +15,14 @@ use crate::store::sequence::Sequence;
 use crate::store::{Operation, OperationId, Store, lines, sync_folder_of};
 use crate::text::escape::escape;
 
-/// Records may be held back only this long after a write, so that the log's mtime dates any that a crash loses.
+/// The longest that records may stay in memory after the last write to the log. Recovery after a crash relies on the
+/// log's mtime to date the records that were lost.
 const LONGEST_DELAY: Duration = Duration::from_millis(20);
 
 /// A write-ahead log. A record takes effect in `state` at once, and reaches the disk at the next [`Wal::flush`].
 pub struct Wal {
     pub state: LogState,
-    /// Whether the file ends in an unfinished line. The call that the line was written for never went ahead.
+    /// Whether the log file ends in an unfinished line. The system call that this line announced never went ahead.
     pub torn: bool,
     path: PathBuf,
     /// The file is created by the first write, because most commands change nothing.
@@ -31,7 +32,8 @@ pub struct Wal {
     written_at: Option<Instant>,
     writable: bool,
     sync: bool,
-    /// The source of new stamps. It is `None` once the operation is over, and later records then share its last stamp.
+    /// The counter that orders all changes in the store, from which the log takes *stamps*. It is `None` once the
+    /// operation is over, and later records then share its last stamp.
     sequence: Option<Arc<Sequence>>,
     /// Whether a stamp has been taken for the records that are being added.
     is_stamped: bool,
@@ -98,7 +100,7 @@ impl Wal {
         self.state.follow_devices();
     }
 
-    /// Whether anything has been written to the disk.
+    /// Returns whether any record has been written to the disk.
     pub fn exists(&self) -> bool {
         self.length > 0
     }
@@ -119,6 +121,7 @@ impl Wal {
         }
     }
 
+    /// Makes the next record take a new stamp, because other operations may have made changes since the last one.
     pub fn expire_stamp(&mut self) {
         self.is_stamped = false;
     }
@@ -135,7 +138,8 @@ impl Wal {
         }
     }
 
-    /// Whether the newest record introduces a slot, and may stay in memory until the next write.
+    /// Returns whether the newest record only introduces a name, and may stay in memory until the next write to the
+    /// log.
     pub fn may_delay_slot(&self) -> bool {
         !self.sync
             && matches!(self.unwritten.last(), Some(Record::Slot(..)))

@@ -37,7 +37,8 @@ use crate::disk::hash::Hash;
 use crate::error::{OrLog, Result};
 use crate::platform::locks;
 
-/// Waits until a running operation has closed. If its recorder has died, closes the operation in the recorder's place.
+/// Waits until a running operation has closed. If the process that was recording it has died, closes the operation in
+/// that process's place.
 pub(super) fn close_for_its_recorder(store: &Store, operation: &Operation) -> Result<()> {
     let mut head = Head::take_over(store, &operation.id, &operation.begin)?;
     if store.find(&operation.id)?.closed.is_some() {
@@ -51,8 +52,8 @@ pub(super) fn close_for_its_recorder(store: &Store, operation: &Operation) -> Re
     recorder.close().map(drop).map_err(|error| store.unwritable(error))
 }
 
-/// Reduces the log in memory, and reads from the disk any outcome that the log does not have yet. The flag in the
-/// result is true if the log has lost its end.
+/// Works out an operation's changes from its log, without writing anything. The new state of a path that the log has
+/// not observed yet is read from the disk. The flag in the result is true if the log has lost its last lines.
 fn reduce_now(store: &Store, operation: &Operation) -> Result<Option<(Reduction, bool)>> {
     let Some(mut wal) = Wal::read(store, operation, false)? else { return Ok(None) };
     // Closing observes every touched slot, so a closed log that still has a touched slot has lost its last lines.
@@ -70,8 +71,8 @@ pub(super) fn outline_of(store: &Store, operation: &Operation) -> Result<Option<
         .map(|(reduction, is_torn)| Journal { changes: reduction.changes, is_torn }))
 }
 
-/// Like [`outline_of`], but with the hashes. If the operation is closed, this also writes the journal that its
-/// supervisor died before writing.
+/// Returns the changes in the operation's log, with the hashes of written files, or `None` if there is no log. If the
+/// operation is closed, this also writes the journal that its supervisor died before writing.
 pub(super) fn journal_of(store: &Store, operation: &Operation) -> Result<Option<Journal>> {
     let is_closed = operation.progress == Progress::Closed;
     let _reducing = is_closed.then(|| lock_log(store, &operation.id));
@@ -105,7 +106,7 @@ fn lock_log(store: &Store, id: &OperationId) -> Option<File> {
     File::open(store.wal_path(id)).and_then(|log| locks::exclusive(&log).map(|()| log)).ok()
 }
 
-/// Writes the journal, and deletes the log.
+/// Writes the operation's journal from its reduced log, and deletes the log.
 fn persist(
     store: &Store,
     id: &OperationId,

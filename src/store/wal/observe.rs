@@ -1,11 +1,12 @@
-//! Looks at every touched slot, and records what is there now.
+//! *Observes* a running operation's changes: calls `lstat` on each name that a system call may have changed, and
+//! records in the log what is there now.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use super::copy::ctime_tells_all;
+use super::copy::ctime_shows_every_write;
 use super::log::Wal;
 use super::record::{Details, NodeId, NodeState, OldContent, Record, SlotId, Touch};
 use super::state::LogState;
@@ -16,8 +17,9 @@ use crate::disk::{self, Stat, Time, content, git, git_index, meta};
 use crate::platform::metadata::is_virtual_device;
 use crate::store::Threshold;
 
-/// Whether a file was created within a second of the supervisor's last sign of life. A supervisor that died may have
-/// held back its last records, so such a file counts as the operation's if it is in a folder that the operation made.
+/// Returns whether a file was created within a second of the supervisor's last sign of life. A supervisor that died may
+/// have had unwritten records, so such a file counts as the operation's if it is in a folder that the operation
+/// created.
 fn was_born_around(stat: &Stat, last_alive: Time) -> bool {
     let born = if stat.born == 0 { stat.ctime } else { stat.born };
     (last_alive.plus_seconds(-1).nanos()..last_alive.plus_seconds(1).nanos()).contains(&born)
@@ -25,19 +27,20 @@ fn was_born_around(stat: &Stat, last_alive: Time) -> bool {
 
 /// The result of one pass over the touched slots.
 pub struct Observed {
-    /// The files that were written.
+    /// The files that the operation wrote, which are to be hashed.
     pub written: Vec<Written>,
     /// An error that prevented a slot from being observed. That slot stays touched.
     pub failure: Option<std::io::Error>,
 }
 
-/// Observes all touched slots. A slot whose file `is_open` stays touched, so that it is observed again later.
-/// `interrupted` is the time at which the log's writer was last alive, if it died.
+/// Records the new state of every name that may have changed. A file for which `is_open` returns true is observed again
+/// later. `interrupted` is the time at which the log's writer was last alive, if it died.
 pub fn observe(wal: &mut Wal, interrupted: Option<Time>, is_open: &dyn Fn(&Stat) -> bool) -> Observed {
     observe_due(wal, interrupted, is_open, &|_| true)
 }
 
-/// Like [`observe`], for a running operation. Slots for which `is_due` is false are skipped, and stay touched.
+/// Records the new state of those changed names for which `is_due` returns true. The others, and any file for which
+/// `is_open` returns true, are observed later.
 pub fn observe_some(
     wal: &mut Wal,
     is_open: &dyn Fn(&Stat) -> bool,
@@ -59,7 +62,7 @@ fn observe_due(
         wal,
         is_open,
         interrupted,
-        adopted: Vec::new(),
+        added: Vec::new(),
         written: Vec::new(),
         spellings: Spellings::default(),
         failure: None,
@@ -75,7 +78,8 @@ fn observe_due(
         waiting.retain(|id| {
             let log_state = &observer.wal.state;
             let slot = log_state.slot(*id);
-            let folder = folders.entry(slot.folder).or_insert_with(|| settled_path(log_state, slot.folder));
+            let folder =
+                folders.entry(slot.folder).or_insert_with(|| path_if_observed(log_state, slot.folder));
             let path = match log_state.anchored() {
                 Some((workspace, path)) if workspace == *id => Some(path.to_owned()),
                 _ => folder.as_ref().map(|folder| folder.join(&*slot.name)),
@@ -85,9 +89,10 @@ fn observe_due(
         if waiting.len() == count {
             break;
         }
-        waiting.append(&mut observer.adopted);
+        waiting.append(&mut observer.added);
     }
-    // The slots that still wait are in folders that are gone, unless such a folder moved to a slot not yet observed.
+    // The slots that are still waiting lie in folders that were not found. Those folders are gone, unless they moved to
+    // a name that has not been observed yet.
     if is_partial || observer.failure.is_some() {
         observer.wal.state.touched.append(&mut waiting);
     }
@@ -97,7 +102,9 @@ fn observe_due(
     Observed { written: observer.written, failure: observer.failure }
 }
 
-fn settled_path(log_state: &LogState, folder: NodeId) -> Option<PathBuf> {
+/// Returns the current path of `folder`, or `None` if the folder or one of its parents may have moved and has not been
+/// observed since.
+fn path_if_observed(log_state: &LogState, folder: NodeId) -> Option<PathBuf> {
     let mut node = folder;
     for _ in 0..log_state.nodes.len() {
         if node == NodeId::ROOT {
@@ -116,7 +123,7 @@ struct Observer<'a> {
     wal: &'a mut Wal,
     is_open: &'a dyn Fn(&Stat) -> bool,
     interrupted: Option<Time>,
-    adopted: Vec<SlotId>,
+    added: Vec<SlotId>,
     written: Vec<Written>,
     failure: Option<std::io::Error>,
     spellings: Spellings,
@@ -129,7 +136,8 @@ impl Observer<'_> {
         let may_be_deleted = may_be_renamed && slot.now.is_some();
         let mut found = disk::lstat(path);
         if matches!(found, Ok(Some(_))) {
-            // This check comes first, because the name would be found again if another spelling were created meanwhile.
+            // On a disk that ignores case, a deleted name may still be in a cache. That is checked first, because the
+            // name would be found again if another spelling were created meanwhile.
             if may_be_deleted && spelling::is_gone(path) {
                 return self.record(id, Some(path), None);
             }
@@ -138,7 +146,7 @@ impl Observer<'_> {
             {
                 return self.see_respelt(id, path, &own);
             }
-            // After a write under another spelling, the first answer may have come from a stale cache.
+            // After a write under another spelling of the name, the first `lstat` may have come from a stale cache.
             if self.spellings.is_blind_at(path) && spelling::is_there(path) {
                 found = disk::lstat(path);
             }
@@ -162,10 +170,10 @@ impl Observer<'_> {
         let log_state = &self.wal.state;
         let (slot, name) = (log_state.slot(id), own.file_name().unwrap_or_default());
         if slot.touch >= Some(Touch::Fill) && log_state.slot_of(slot.folder, name).is_none() {
-            let (folder, added) = (slot.folder, log_state.slots.len() as SlotId);
+            let (folder, new_slot) = (slot.folder, log_state.slots.len() as SlotId);
             self.wal.record(Record::Slot(folder, name.into(), None));
-            self.wal.record(Record::Touch(added, Touch::Fill));
-            self.adopted.push(added);
+            self.wal.record(Record::Touch(new_slot, Touch::Fill));
+            self.added.push(new_slot);
         }
         self.record(id, Some(path), None);
     }
@@ -173,7 +181,7 @@ impl Observer<'_> {
     fn record(&mut self, id: SlotId, path: Option<&Path>, found: Option<Stat>) {
         let slot = self.wal.state.slot(id);
         let (held, touch @ Some(_)) = (slot.now, slot.touch) else { return };
-        // An overlay gives a hard-linked file a new inode when the file is first written.
+        // Overlayfs gives a hard-linked file a new inode when the file is first written.
         let was_copied_up = |node: &NodeId| {
             let node = self.wal.state.node(*node);
             let is_linked_in_overlay =
@@ -188,7 +196,8 @@ impl Observer<'_> {
         }
         let record = match (path.zip(found), known) {
             _ if touch == Some(Touch::Alter) && (known.is_none() || known != held) => {
-                // Somebody else removed or replaced the file. A node that the operation made keeps its last state.
+                // The operation only altered this file, so another process has removed or replaced it. A file that the
+                // operation created keeps its last known state.
                 let made = held.map(|node| self.wal.state.node(node)).filter(|node| node.was.is_none());
                 Record::Seen(id, held, made.and_then(|node| node.now.as_deref().cloned()))
             }
@@ -207,7 +216,7 @@ impl Observer<'_> {
             self.note_written(id, path);
         }
         if let Some((path, last_alive)) = path.zip(self.interrupted) {
-            self.adopt(id, path, last_alive);
+            self.add_unlogged_entries(id, path, last_alive);
         }
         if is_open && self.wal.state.slot(id).now.is_some() {
             self.wal.record(Record::Touch(id, Touch::Alter));
@@ -222,7 +231,9 @@ impl Observer<'_> {
         self.written.extend(Written::of(log_state, node, path));
     }
 
-    fn adopt(&mut self, slot: SlotId, path: &Path, last_alive: Time) {
+    /// After a crash, searches a folder that the operation created for new files whose records were never written, and
+    /// adds them to the log.
+    fn add_unlogged_entries(&mut self, slot: SlotId, path: &Path, last_alive: Time) {
         let log_state = &self.wal.state;
         let is_made_folder = |id: &NodeId| log_state.node(*id).was.is_none() && log_state.node(*id).is_dir();
         let Some(folder) = log_state.slot(slot).now.filter(is_made_folder) else { return };
@@ -236,14 +247,16 @@ impl Observer<'_> {
                 let id = log_state.slots.len() as SlotId;
                 self.wal.record(Record::Slot(folder, name, None));
                 self.wal.record(Record::Touch(id, Touch::Fill));
-                self.adopted.push(id);
+                self.added.push(id);
             }
         }
         if self.wal.state.slot(slot).touch.is_some() {
-            self.adopted.push(slot);
+            self.added.push(slot);
         }
     }
 
+    /// Reads what the log must know about the file at `path` beyond its stat. `id` is the file's node, if the log has
+    /// one.
     fn state(&mut self, slot: SlotId, id: Option<NodeId>, path: &Path, stat: Stat) -> NodeState {
         let log_state = &self.wal.state;
         let node = id.map(|id| log_state.node(id));
@@ -278,7 +291,7 @@ impl Observer<'_> {
     }
 }
 
-/// Whether the file still begins with all that it held before.
+/// Returns whether the file still begins with its whole old content, as after an append.
 fn keeps_old_content(log_state: &LogState, id: NodeId, file: &File, now: &Stat) -> bool {
     let node = log_state.node(id);
     let Some(was) = node.was.as_deref().filter(|was| was.size <= now.size) else { return false };
@@ -286,7 +299,7 @@ fn keeps_old_content(log_state: &LogState, id: NodeId, file: &File, now: &Stat) 
     let is_surely_unchanged = was.ctime == now.ctime
         && was.size >= Threshold::Large.bytes()
         && was.looks_like(now)
-        && saved_at.is_some_and(|stamp| ctime_tells_all(file, now, stamp.at));
+        && saved_at.is_some_and(|stamp| ctime_shows_every_write(file, now, stamp.at));
     match node.content() {
         Some(OldContent::Blob(_) | OldContent::Clone(_)) if is_surely_unchanged => true,
         Some(OldContent::Blob(hash)) => Hash::of_file(file, was.size).is_ok_and(|found| found == *hash),

@@ -15,7 +15,7 @@ use crate::disk::meta::Xattrs;
 use crate::store::Stamp;
 use crate::text::bytes_json;
 
-/// An inode, within one log. Nodes are numbered in the order they appear.
+/// The number of an inode within one write-ahead log. Inodes are numbered in the order in which the log meets them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct NodeId(u32);
@@ -39,61 +39,68 @@ impl fmt::Display for NodeId {
     }
 }
 
+/// The number of a *slot*, which is a name in a folder, within one write-ahead log.
 pub type SlotId = u32;
-/// The number of a trash. The store's own is 0, and the others are numbered in the order of their [`Record::Trash`].
+/// The number of a trash folder within one log. The store's own trash is 0, and the others are numbered in the order of
+/// their [`Record::Trash`].
 pub type TrashId = u16;
 
+/// One entry in a write-ahead log. A *node* is an inode, and a *slot* is a name in a folder.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Record {
     /// Introduces a node for an inode that existed before the operation.
     Node(Stat),
-    /// Introduces a slot: its folder, its name, and the node that it held before. A known slot is reset by this record.
+    /// Introduces a slot: its folder, its name, and the node that it held before the operation. For a slot that is
+    /// known already, this record discards what the log said about it.
     Slot(NodeId, #[serde(with = "bytes_json")] OsString, Option<NodeId>),
     /// Introduces a node for a folder that the operation made, and that was found in this slot.
     Made(SlotId, Stat),
-    /// The slot is about to change.
+    /// The slot is about to change, in a way that the [`Touch`] limits.
     Touch(SlotId, Touch),
     /// The slot is part of an agent's own state, which is rolled back only when asked for by path.
     Spare(SlotId),
     /// A node's metadata as it was before the first change to the node or its content.
     Meta(NodeId, Stat, Xattrs),
     Content(NodeId, OldContent),
-    /// The inode itself is in this trash, under the node's number. A folder is there with all that it holds.
+    /// The inode itself has been moved or linked into this trash, with the node's number as its name. A folder is there
+    /// with all its contents.
     Kept(NodeId, TrashId),
     /// The node is no longer in a trash, because its deletion did not happen.
     Released(NodeId),
     /// The operation's trash folder on another filesystem.
     Trash(#[serde(with = "bytes_json")] PathBuf),
-    /// The node that the slot held afterwards, if any. A node without a state had been replaced by somebody else.
+    /// The known node that the slot held after its change, if any, and the node's state. The state is missing if
+    /// another process had replaced the file by the time that guard checked.
     Seen(SlotId, Option<NodeId>, Option<NodeState>),
-    /// Afterwards the slot held a new node, which the operation made.
+    /// After its change the slot held a new node, which the operation created.
     Found(SlotId, NodeState),
-    /// The place in the store's sequence of the records that follow.
+    /// The position of the following records in the order of all changes in the store.
     Stamp(Stamp),
     /// A named value that a later version of guard adds, and that a reader may ignore.
     Optional(String, serde_json::Value),
 }
 
-/// What may happen to a slot. Each variant allows more than the variants before it.
+/// What a system call may do to a slot, which is a name in a folder. Each variant allows more than the variants before
+/// it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Touch {
-    /// The slot's node may change, but stays in the slot.
+    /// The file's content or metadata may change, but the name keeps its inode.
     Alter,
-    /// The slot may be emptied.
+    /// The name may be removed.
     Vacate,
-    /// The slot may be emptied, or may get a new node.
+    /// The name may be removed, or may get another inode.
     Fill,
-    /// The slot may get a folder with everything in it at once.
+    /// The name may get a folder together with all its contents.
     Graft,
 }
 
-/// Where a node's old content is saved.
+/// Where a file's content from before the operation is saved.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum OldContent {
-    /// The content store has it under this hash.
+    /// The content store has the bytes under this hash.
     Blob(Hash),
     /// This trash has a clone of the file, named `<node>.copy`.
     Clone(TrashId),
@@ -101,7 +108,7 @@ pub enum OldContent {
     Target(#[serde(with = "bytes_json")] PathBuf),
 }
 
-/// A node after the operation.
+/// The state of an inode after the operation changed it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct NodeState {
     pub stat: Stat,
@@ -109,6 +116,7 @@ pub struct NodeState {
     pub details: Option<Box<Details>>,
 }
 
+/// What the log notes about some files beyond their stat.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Details {

@@ -14,7 +14,8 @@ use crate::platform::files::take_lease;
 use crate::store::content::Writer;
 use crate::store::{Author, Content, PathChange, Stamp, Trashed, Unsaved, Version};
 
-/// How long after its last sign of life a killed recorder's command may still have written.
+/// If the recording process was killed, its command may have written for this many seconds after that process's last
+/// sign of life.
 const LAST_WRITES_SECONDS: i64 = 2;
 
 /// What became of one name of one inode. `from` is `None` for a new name, and `to` is `None` for a deleted name.
@@ -25,12 +26,12 @@ pub struct Effect {
     pub to: Option<SlotId>,
 }
 
-/// An operation's changes, as its log gives them.
+/// An operation's changes by path, as worked out from its write-ahead log.
 pub struct Reduction {
     pub changes: Vec<PathChange>,
-    /// For each change, the nodes of its two versions.
+    /// For each change, the log's inodes for the version before and the version after.
     pub nodes: Vec<[Option<NodeId>; 2]>,
-    /// The stamps at which the first change began, and at which the last change was observed.
+    /// The positions, in the order of all changes, at which the first change began and the last change was observed.
     pub span: Option<(Stamp, Stamp)>,
 }
 
@@ -72,7 +73,7 @@ impl LogState {
 }
 
 impl Node {
-    /// Whether the file's bytes may differ from what they were before the operation.
+    /// Returns whether the file's bytes may differ from what they were before the operation.
     pub fn is_rewritten(&self) -> bool {
         let is_same = |was: &Stat| {
             self.now.as_ref().is_some_and(|now| now.details().keeps_old && now.stat.size == was.size)
@@ -107,7 +108,8 @@ impl Reduction {
                 let (first, last) = reduction.span.unwrap_or((began, seen));
                 reduction.span = Some((first.min(began), last.max(seen)));
             }
-            // A change with no visible result is kept if another operation may have seen the file midway.
+            // A change that left the file as it was is still recorded if another operation may have seen the file in
+            // between.
             if change.kind.is_some() || change.rewritten || began != seen {
                 // A rename touches both names, so it cannot have come before either was first touched.
                 let first_touch = |slot: SlotId| log_state.stamp(log_state.slot(slot).began);
@@ -116,7 +118,8 @@ impl Reduction {
                     .changes
                     .push(PathChange { order: (start.order.min(seen.order), seen.order), ..change });
                 reduction.nodes.push([old, to.and(Some(node))]);
-                // The rename replaced a file that the operation had made, and that other operations may have seen.
+                // The rename replaced a file that this operation had created. Other operations may have seen that file,
+                // so an empty change records when it existed.
                 if let Some(slot) = to.filter(|slot| log_state.slot(*slot).before.is_none())
                     && let Some(made) = first_touch(slot).filter(|made| made.order < start.order)
                 {
@@ -135,8 +138,9 @@ impl Reduction {
         reduction
     }
 
-    /// Adds an empty change for each file that was created and deleted again while the sequence moved on. If another
-    /// operation deleted such a file, an undo of both must not restore it as if it had always been there.
+    /// Adds an empty change for each file that the operation created and that is gone again, if other operations made
+    /// changes meanwhile. One of them may have deleted the file, and an undo of both must not restore it as if it had
+    /// always been there.
     fn add_passing_files(&mut self, log_state: &LogState) {
         for (id, slot) in
             (0..).zip(&log_state.slots).filter(|(_, slot)| slot.before.is_none() && slot.now.is_none())
@@ -154,6 +158,7 @@ impl Reduction {
         }
     }
 
+    /// Fills in the hashes of the files that the operation wrote.
     pub fn add_written(&mut self, hashes: &Hashes) {
         for (change, [_, node]) in self.changes.iter_mut().zip(&self.nodes) {
             if let Some((after, (ctime, hash))) =
@@ -180,9 +185,9 @@ impl Reduction {
                 // The file must be closed and have no other link, or somebody could still write to it.
                 let is_closed = take_lease(&content::open(&place).ok()?);
                 let found = disk::lstat(&place).ok()??;
-                let is_settled =
+                let is_final =
                     is_closed && (found.links, found.size, found.mtime) == (1, old.stat.size, mtime);
-                let file = content::open(&place).ok().filter(|_| is_settled)?;
+                let file = content::open(&place).ok().filter(|_| is_final)?;
                 writer.put_file(&file, found.size).or_log("store a large file")
             };
             let known = ingested.get(&place).copied();
@@ -196,7 +201,8 @@ impl Reduction {
     }
 }
 
-/// Makes the change from `old` to `new`. Each side is a node and the slot that held it.
+/// Builds the change from `old` to `new`. Each side is an inode and the name that it had, or `None` if there was no
+/// file.
 fn change_of(
     log_state: &LogState,
     old: Option<(NodeId, SlotId)>,
@@ -214,7 +220,7 @@ fn change_of(
         (None, _) => Some(ChangeKind::Create),
         (_, None) => Some(ChangeKind::Delete),
         _ if old.map(|(_, slot)| slot) != new.map(|(_, slot)| slot) => Some(ChangeKind::Move),
-        // git has only refreshed its index.
+        // The file is git's index, and git has only refreshed it without staging anything.
         _ if keeps_old && details.is_some_and(|details| details.staged.is_some()) && rewritten => None,
         _ if rewritten => Some(if keeps_old { ChangeKind::Append } else { ChangeKind::Modify }),
         (Some(before), Some(after)) => has_new_metadata(before, after).then_some(ChangeKind::Metadata),
@@ -239,7 +245,8 @@ fn change_of(
     change
 }
 
-/// Whether the metadata differs. A folder's mtime is ignored, because it only reflects changes to the folder's entries.
+/// Returns whether the metadata differs. A folder's mtime is ignored, because it only reflects changes to the folder's
+/// entries.
 fn has_new_metadata(before: &Version, after: &Version) -> bool {
     let (was, now) = (&before.stat, &after.stat);
     (was.mode, was.uid, was.gid) != (now.mode, now.uid, now.gid)

@@ -22,19 +22,22 @@ pub const ROOT: SlotId = 0;
 pub struct Node {
     /// The inode's stat before the operation, or `None` if the operation created it.
     pub was: Option<Box<Stat>>,
+    /// The inode's state when it was last observed after a change.
     pub now: Option<Box<NodeState>>,
     pub saved: Option<Box<Saved>>,
+    /// The trash that the inode has been moved or linked to, if any.
     pub kept: Option<TrashId>,
-    /// The slot in which the node was first found. `last_slot` is where it was found most recently.
+    /// The name under which the log first met this inode.
     pub first_slot: Option<SlotId>,
+    /// The name under which the log most recently met this inode.
     pub last_slot: SlotId,
     /// Whether the operation may have added, removed or renamed entries in this folder.
     pub entries_touched: bool,
-    /// Whether this folder arrived with everything in it.
+    /// Whether this folder was put in place together with all its contents, so that the log lists none of them.
     pub grafted: bool,
 }
 
-/// What was saved of a node because its metadata or content was about to change.
+/// What was saved of an inode because its metadata or content was about to change.
 pub struct Saved {
     pub xattrs: Xattrs,
     pub content: Option<OldContent>,
@@ -44,14 +47,16 @@ pub struct Saved {
 pub struct Slot {
     pub folder: NodeId,
     pub name: Arc<OsStr>,
+    /// The inode that had this name before the operation.
     pub before: Option<NodeId>,
-    /// The node that the slot held when it was last observed.
+    /// The inode that had this name when the name was last observed.
     pub now: Option<NodeId>,
-    /// The most that may have happened to the slot since it was last observed.
+    /// The strongest kind of change that may have happened to this name since it was last observed.
     pub touch: Option<Touch>,
     pub is_agent_state: bool,
-    /// How many stamps the log had when the slot was first touched. `seen` is the same for its last observation.
+    /// The number of stamps in the log when this name was first touched, which dates the change.
     pub began: Option<u32>,
+    /// The number of stamps in the log when this name was last observed.
     pub seen: Option<u32>,
 }
 
@@ -63,11 +68,13 @@ pub struct LogState {
     pub nodes: Vec<Node>,
     pub slots: Vec<Slot>,
     pub trashes: Vec<PathBuf>,
-    /// Every slot that has a `touch`. It may also list slots that have been observed since.
+    /// The slots whose new state has yet to be observed. The list may also have slots that have been observed since.
     pub touched: Vec<SlotId>,
 
+    /// The log's positions in the order of all changes in the store, oldest first.
     pub stamps: Vec<Stamp>,
-    /// The operation's first and last stamp, which stand in where the log has no stamps.
+    /// The stamps of the operation's first and last change. They date the changes of a log that has no stamps of its
+    /// own.
     pub times: (Stamp, Stamp),
     /// The inode and the current path of a workspace that somebody else has renamed.
     anchor: Option<((u64, u64), PathBuf)>,
@@ -135,8 +142,8 @@ impl LogState {
         self.by_name.contains_key(&folder)
     }
 
-    /// Returns the known node for a `stat` that was found in `slot`. A node that the operation made counts only in a
-    /// slot where the operation could have put it, because a new file may have reused its inode number.
+    /// Returns the known node for a `stat` that was found in `slot`. A node that the operation created counts only in a
+    /// slot where the operation could have put it, because another process's new file may have reused its inode number.
     pub fn occupant(&self, slot: SlotId, stat: &Stat) -> Option<NodeId> {
         let slot = self.slot(slot);
         let plausible =
@@ -144,20 +151,22 @@ impl LogState {
         self.node_of(stat).filter(|id| plausible(*id))
     }
 
+    /// Returns the path in a trash to which the inode of `node` is moved or linked.
     pub fn kept_path(&self, node: NodeId, trash: TrashId) -> PathBuf {
         self.trashes[usize::from(trash)].join(node.to_string())
     }
 
+    /// Returns the path in a trash for a clone of the old content of `node`.
     pub fn copy_path(&self, node: NodeId, trash: TrashId) -> PathBuf {
         self.trashes[usize::from(trash)].join(format!("{node}.copy"))
     }
 
-    /// The slot's path before the operation.
+    /// Returns the slot's path before the operation, which differs from its later path if a parent folder was moved.
     pub fn path_before(&self, slot: SlotId) -> PathBuf {
         self.path(slot, |folder| folder.first_slot.unwrap_or(folder.last_slot))
     }
 
-    /// The slot's path after the operation.
+    /// Returns the slot's path after the operation, taking moved parent folders into account.
     pub fn path_after(&self, slot: SlotId) -> PathBuf {
         self.path(slot, |folder| folder.last_slot)
     }
@@ -197,7 +206,8 @@ impl LogState {
         stayed.then_some((id, path))
     }
 
-    /// Updates the device numbers, which may change when a disk is mounted again. A known folder shows each new number.
+    /// Updates the log's device numbers, which may change when a disk is mounted again. Each new number is read from a
+    /// folder that the log knows on that disk.
     pub fn follow_devices(&mut self) {
         let mut devices = FxHashMap::default();
         for node in &self.nodes {

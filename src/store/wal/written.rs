@@ -22,22 +22,30 @@ use crate::platform::locks;
 use crate::store::content::Writer;
 use crate::store::{Begin, OperationId, Store, lines, private_log, space, tally};
 
-/// A larger file is never merged, so only its hash is kept.
+/// The largest written file whose content is stored. A larger file is never merged, so only its hash is kept.
 const LARGEST_KEPT: u64 = 16 << 20;
-/// A larger file is not hashed, and is known by its size and mtime alone.
+/// The largest written file that is hashed. A larger file is known by its size and mtime alone.
 const LARGEST_HASHED: u64 = 256 << 20;
 /// The most that one batch of written files may add to the store.
 const MOST_KEPT_BYTES: u64 = 256 << 20;
 /// Up to this many files and bytes are hashed on the calling thread, because a new thread would take longer to start.
 const FILES_AT_ONCE: usize = 8;
 const BYTES_AT_ONCE: u64 = 256 << 10;
-/// Up to this many files and bytes of work are read before the command returns, so that no script can edit them first.
+/// Up to this many files and bytes of the user's work are read into memory before the command returns, so that the
+/// user's next command cannot change them before they are hashed.
 const FILES_READ_AHEAD: usize = 256;
 const BYTES_READ_AHEAD: u64 = 4 << 20;
-const READER_PATIENCE: Duration = Duration::from_secs(30);
+const LONGEST_WAIT_FOR_HASHES: Duration = Duration::from_secs(30);
 
 /// The ctime and the hash of each written node. The hash is `None` if somebody rewrote the file before it was read.
 pub type Hashes = FxHashMap<NodeId, (i64, Option<Hash>)>;
+
+/// What reading a written file has found.
+enum Reading {
+    Hashed(Hash),
+    /// Another process rewrote the file first, in a way that its inode, size and link count do not show.
+    Overwritten,
+}
 
 /// A file as an operation left it.
 pub struct Written {
@@ -48,7 +56,8 @@ pub struct Written {
 }
 
 impl Written {
-    /// Returns `None` unless the node, as just seen at `path`, is a file that needs a hash.
+    /// Describes the file that was just observed at `path`. Returns `None` unless the operation wrote the file and it
+    /// needs a hash.
     pub(super) fn of(log_state: &LogState, node: NodeId, path: &Path) -> Option<Self> {
         let inode = log_state.node(node);
         let now = inode.now.as_ref()?;
@@ -75,13 +84,12 @@ impl Written {
         Some(())
     }
 
-    /// Hashes the file, and stores it too if there is a `writer`. Returns `Some(None)` if the file was rewritten in a
-    /// way that its inode, size and links do not show, and `None` if those show a change or it cannot be read.
-    fn hash(&self, writer: Option<&Writer>) -> Option<Option<Hash>> {
+    /// Hashes the file, and stores its content too if there is a `writer`. Returns `None` if the file cannot be read, or
+    /// if its inode, size or link count has changed, which a later comparison of stats will notice anyway.
+    fn read(&self, writer: Option<&Writer>) -> Option<Reading> {
         if let Some(bytes) = &self.bytes {
-            return Some(Some(
-                writer.and_then(|it| it.put_bytes(bytes).ok()).unwrap_or_else(|| Hash::of_bytes(bytes)),
-            ));
+            let stored = writer.and_then(|writer| writer.put_bytes(bytes).ok());
+            return Some(Reading::Hashed(stored.unwrap_or_else(|| Hash::of_bytes(bytes))));
         }
         let (opened, size) = (content::open(&self.path).ok()?, self.stat.size);
         let stored = writer.and_then(|writer| writer.put_file(&opened, size).ok());
@@ -89,7 +97,8 @@ impl Written {
         let now = Stat::from(opened.metadata().ok()?);
         // An edit can keep the size and restore the mtime, so that case must be marked as overwritten.
         let looks_the_same = (now.inode(), now.size, now.links) == (self.stat.inode(), size, self.stat.links);
-        looks_the_same.then(|| self.is_untouched(&opened).then_some(hash))
+        looks_the_same
+            .then(|| if self.is_untouched(&opened) { Reading::Hashed(hash) } else { Reading::Overwritten })
     }
 }
 
@@ -97,6 +106,8 @@ pub fn path(store: &Store, id: &OperationId) -> PathBuf {
     store.head_path(id).with_extension("written")
 }
 
+/// Hashes the written `files`, and stores the content of those that are the user's work. Many or large files are
+/// handled in the background.
 pub fn hash_and_store(store: &Store, id: &OperationId, begin: &Begin, mut files: Vec<Written>) {
     if files.is_empty() {
         return;
@@ -142,19 +153,22 @@ fn hash_all(store: &Store, begin: &Begin, files: &[Written], mut log: &File) -> 
             && !git::is_object(&file.path)
             && classifier.value(&file.path, false).is_work()
     };
-    // Work goes first, since that is what people edit next.
+    // The user's work is read first, since those are the files that people edit next.
     let (work, rest): (Vec<_>, Vec<_>) = files.iter().partition(is_kept);
     let room = || space::room(store).min(MOST_KEPT_BYTES);
     let writer = (!work.is_empty()).then(|| store.content.writer_within(room())).transpose()?;
     let all =
         work.into_iter().map(|file| (file, writer.as_ref())).chain(rest.into_iter().map(|file| (file, None)));
-    let entries: Vec<_> =
-        all.filter_map(|(file, writer)| Some((file.node, (file.stat.ctime, file.hash(writer)?)))).collect();
+    let entry_of = |(file, writer): (&Written, _)| match file.read(writer)? {
+        Reading::Hashed(hash) => Some((file.node, (file.stat.ctime, Some(hash)))),
+        Reading::Overwritten => Some((file.node, (file.stat.ctime, None))),
+    };
+    let entries: Vec<_> = all.filter_map(entry_of).collect();
     if let Some(writer) = &writer {
         writer.commit().or_log("keep what was written");
         tally::count_bytes(store, writer.written());
     }
-    // The leading line feed keeps this record apart from a torn line before it.
+    // The leading line feed keeps this record apart from an unfinished line that a crash may have left before it.
     log.write_all(&[&b"\n"[..], &lines::encoded(&entries)].concat())
 }
 
@@ -163,7 +177,7 @@ pub fn read(store: &Store, id: &OperationId) -> Hashes {
     if let Ok(log) = File::open(path(store, id)) {
         let start = Instant::now();
         while matches!(locks::try_exclusive(&log), Err(TryLockError::WouldBlock))
-            && start.elapsed() < READER_PATIENCE
+            && start.elapsed() < LONGEST_WAIT_FOR_HASHES
         {
             std::thread::sleep(Duration::from_millis(2));
         }
@@ -172,6 +186,7 @@ pub fn read(store: &Store, id: &OperationId) -> Hashes {
     read_now(store, id)
 }
 
+/// Returns the hashes of what the operation wrote, as far as they are known by now.
 pub fn read_now(store: &Store, id: &OperationId) -> Hashes {
     let bytes = std::fs::read(path(store, id)).unwrap_or_default();
     lines::split(&bytes).filter_map(lines::decode::<Vec<_>>).flatten().collect()

@@ -1,4 +1,5 @@
-//! Closes an operation, and hands the files that are still held open to one that stays.
+//! Closes an operation. Files that a process still holds open for writing are handed over to an operation that stays
+//! open, so that later writes to them can be undone too.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -10,12 +11,13 @@ use crate::store::{RecordError, Recorder, Summary};
 use crate::text::escape::escape;
 
 impl<S: ProcessView> Operations<S> {
-    /// Closes the operation, unless its paths cannot be looked at, or the files that are held open cannot be
-    /// saved for the next.
+    /// Closes the command's operation, so that its next change begins a new one. This fails, and the operation stays
+    /// open, if its changed paths cannot be observed or its open files cannot be handed over.
     pub fn split(&mut self, index: usize) -> io::Result<()> {
         self.split_with(index, Handover::Nothing)
     }
 
+    /// Closes the command's operation as [`Self::split`] does, and passes on the files that `handover` names.
     pub fn split_with(&mut self, index: usize, handover: Handover<'_>) -> io::Result<()> {
         self.catch_up(index)?;
         let Some(mut old) = self.all[index].take_recorder() else { return Ok(()) };
@@ -44,8 +46,8 @@ impl<S: ProcessView> Operations<S> {
         }
     }
 
-    /// Closes the operation whatever happens. A held file that cannot be saved for the next operation is reported
-    /// as a gap.
+    /// Closes the command's operation even if handing over fails. An open file that cannot be saved for the next
+    /// operation is then recorded as a gap.
     pub fn close(&mut self, index: usize) -> io::Result<Summary> {
         let Some(mut old) = self.detach(index) else { return Ok(Summary::default()) };
         let holders = self.holders_for(&old).map_err(|error| ("files held open".to_owned(), error));
@@ -57,12 +59,13 @@ impl<S: ProcessView> Operations<S> {
         self.all[index].finish(old)
     }
 
-    /// Closes the operation without handing files over, for when no process is left to hold any.
-    pub fn close_alone(&mut self, index: usize) -> io::Result<Summary> {
+    /// Closes the command's operation without handing open files over. Use this when no process is left to hold any.
+    pub fn close_without_handover(&mut self, index: usize) -> io::Result<Summary> {
         self.detach(index).map_or(Ok(Summary::default()), |old| self.all[index].finish(old))
     }
 
-    /// Observes an operation's outstanding changes before it closes.
+    /// Prepares an operation for closing: waits for its system calls to finish, and takes account of a renamed
+    /// workspace and of rollbacks.
     fn catch_up(&mut self, index: usize) -> io::Result<()> {
         if !self.all[index].has_unobserved() {
             return Ok(());
@@ -85,8 +88,9 @@ impl<S: ProcessView> Operations<S> {
         if old.may_have_open_files() { self.view.holders() } else { Ok(Vec::new()) }
     }
 
-    /// Saves each held file that `old` covers in an operation that stays open. This comes before `old` is observed
-    /// for the last time, so that no write falls between the two. An error names what is left uncovered.
+    /// Has an operation that stays open save each open file that the closing operation, `old`, has saved or created.
+    /// Call this before `old` is observed for the last time, so that no write falls between the two operations. An
+    /// error comes with the name of the file that could not be saved.
     fn hand_over(
         &mut self,
         index: usize,
@@ -94,10 +98,10 @@ impl<S: ProcessView> Operations<S> {
         mut holders: Vec<Holder>,
         handover: Handover<'_>,
     ) -> Result<(), (String, io::Error)> {
-        // The closing operation's own processes come first. A child that is about to start a program still holds
-        // all its parent's files.
+        // If several processes hold one file, the closing operation's own processes decide where it goes. Another
+        // command's shell holds all of its parent's files until it has started, without meaning to write to them.
         holders.sort_by_key(|holder| self.of_tag(holder.tag) != index);
-        let (mut outcome, mut heirs) = (Ok(()), Vec::<((u64, u64), usize, &PathBuf)>::new());
+        let (mut outcome, mut successors) = (Ok(()), Vec::<((u64, u64), usize, &PathBuf)>::new());
         for holder in &holders {
             for file in holder.files.iter().flatten() {
                 let Some(path) = &file.path else { continue };
@@ -105,29 +109,29 @@ impl<S: ProcessView> Operations<S> {
                 if path.starts_with(self.store.root()) || in_trash(path) || matches!(covered, Ok(false)) {
                     continue;
                 }
-                let known = heirs.iter().find(|(inode, ..)| *inode == file.stat.inode());
-                let heir = match handover {
+                let known = successors.iter().find(|(inode, ..)| *inode == file.stat.inode());
+                let successor = match handover {
                     Handover::Held(taker, wanted) if path.starts_with(wanted) => taker,
-                    _ => known.map_or(self.of_tag(holder.tag), |(_, heir, _)| *heir),
+                    _ => known.map_or(self.of_tag(holder.tag), |(_, successor, _)| *successor),
                 };
-                heirs.push((file.stat.inode(), heir, path));
-                let carried = covered.and_then(|_| self.carry(heir, path));
-                outcome = outcome.and(carried.map_err(|error| (escape(path), error)));
+                successors.push((file.stat.inode(), successor, path));
+                let inherited = covered.and_then(|_| self.pass_file_to(successor, path));
+                outcome = outcome.and(inherited.map_err(|error| (escape(path), error)));
             }
         }
         if outcome.is_err() {
-            self.shared.extend(heirs.into_iter().map(|(.., path)| path.clone()));
+            self.shared.extend(successors.into_iter().map(|(.., path)| path.clone()));
         }
         outcome
     }
 
-    fn carry(&mut self, heir: usize, path: &Path) -> io::Result<()> {
-        self.next_look.get_or_insert(self.view.now() + QUIET);
-        let mut carried = self.open(heir)?.inherit(path);
-        if matches!(carried, Err(RecordError::ChangedByOthers(_))) {
-            self.split(heir)?;
-            carried = self.open(heir)?.inherit(path);
+    fn pass_file_to(&mut self, successor: usize, path: &Path) -> io::Result<()> {
+        self.next_observation.get_or_insert(self.view.now() + QUIET);
+        let mut inherited = self.open(successor)?.inherit(path);
+        if matches!(inherited, Err(RecordError::ChangedByOthers(_))) {
+            self.split(successor)?;
+            inherited = self.open(successor)?.inherit(path);
         }
-        Ok(carried?)
+        Ok(inherited?)
     }
 }

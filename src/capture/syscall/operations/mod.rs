@@ -1,9 +1,10 @@
-//! Tracks which operations are open, when their changed paths are *observed* (their new state recorded), and when
-//! they close.
+//! Tracks which operations are open, when their changed paths are *observed* (their new state recorded), and when they
+//! close.
 //!
-//! Two rules hold throughout. A file that a guarded process can write to without another call is saved in some
-//! open operation. And no two open operations work on the same file, so they can be undone in the order in which
-//! they closed. The kernel and the clock are behind [`ProcessView`], so that tests can fake them.
+//! Two rules hold throughout. Every file that a guarded process holds open for writing is saved in some open operation,
+//! since the supervisor does not see the writes. And no two open operations work on the same file, so that they can be
+//! undone in the order in which they closed. The kernel and the clock are behind [`ProcessView`], so that tests can
+//! fake them.
 
 mod closing;
 #[cfg(test)]
@@ -16,36 +17,38 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
-use super::live::RunningCommand;
+use super::command::RunningCommand;
 use crate::disk::Stat;
 use crate::error::OrLog;
 use crate::store::{Involvement, Recorder, Store};
 use crate::text::escape::escape;
 
-/// The index of the first operation, which is the command's or, under an agent, the agent's own.
+/// The index of the first command in [`Operations`]. It is the program that guard started: a single command, or under
+/// `guard run` the agent itself.
 pub const FIRST: usize = 0;
-/// Once no call has touched a path for this long, the path is observed, which records its new state.
+/// Once no system call has touched a path for this long, the supervisor records the path's new state.
 const QUIET: Duration = Duration::from_millis(50);
-/// With more quiet paths than this, while others are still changing, observing waits for the burst to end.
+/// If more paths than this are ready to have their new state recorded while others are still changing, the recording
+/// waits for the burst of changes to end.
 const BURST_PATHS: usize = 256;
-/// The longest that observing is put off while changes keep coming.
+/// The longest that the recording of changed paths' new state is postponed while a burst of changes goes on.
 const LONGEST_BURST: Duration = Duration::from_secs(2);
-/// After a pause this long, the agent's own changes go into a new operation.
+/// After a pause this long, the changes that an agent makes with its own tools go into a new operation.
 const PAUSE: Duration = Duration::from_secs(2);
-/// How much of a time allowance it costs to close one operation so that another can change its file. The allowance
-/// refills as time passes. When it is used up, operations are left to overlap, since two jobs that take turns at
-/// one file would otherwise fill the history.
+/// The cost of one *forced close*, which closes an operation so that another can change the same file. Forced closes
+/// are rate-limited by an allowance of time that refills as time passes. Once it is used up, operations may overlap,
+/// since two jobs that take turns at one file would otherwise flood the history.
 const COST_OF_FORCED_CLOSE: Duration = Duration::from_secs(1);
-/// How many operations may be closed in a row for another's sake, when both only write to the file.
+/// The most forced closes in a row when both operations only write to the file, as two jobs do to one log.
 const MOST_CLOSES_FOR_WRITES: u32 = 64;
-/// How many operations may be closed in a row for another's sake, when either does more than write.
+/// The most forced closes in a row when either operation creates, deletes or moves the file.
 const MOST_CLOSES: u32 = 1024;
-/// How often open operations are asked whether a rollback waits for them.
+/// How often the supervisor checks whether a rollback is waiting for one of its operations to close.
 const TICK: Duration = Duration::from_millis(250);
 
 /// A file that a process has open or mapped for writing.
 #[derive(Debug, Clone)]
-pub struct Held {
+pub struct HeldFile {
     /// The file's path, or `None` once it has been deleted.
     pub path: Option<PathBuf>,
     pub stat: Stat,
@@ -56,22 +59,25 @@ pub struct Held {
 pub struct Holder {
     pub tag: u64,
     /// The process's files, or `None` if it does not let guard see them.
-    pub files: Option<Vec<Held>>,
+    pub files: Option<Vec<HeldFile>>,
 }
 
 /// What the operations need to know about the clock and the guarded processes.
 pub trait ProcessView {
     fn now(&self) -> Instant;
-    /// Returns the tags of the guarded processes that are alive.
+    /// Returns the tag of each living guarded process. A tag says which of an agent's commands the process belongs to.
     fn tags(&mut self) -> io::Result<FxHashSet<u64>>;
     fn holders(&mut self) -> io::Result<Vec<Holder>>;
-    /// Asks to be told when the file is closed. Returns false if that is not possible, so that it must be polled.
+    /// Asks to be notified when the file is closed. Returns false if that is not possible, in which case the caller
+    /// must poll.
     fn watch(&mut self, path: &Path) -> bool;
-    /// Returns the time of this operation's oldest call that was let through and may not have finished yet.
+    /// Returns the time of the oldest system call by a process with this tag that was let through and may not have
+    /// finished yet.
     fn oldest_call(&mut self, tag: Option<u64>) -> Option<Instant>;
-    /// Waits briefly until the calls that were let through for this operation have finished.
+    /// Waits briefly until the kernel has finished the system calls of the processes with this tag.
     fn await_calls(&mut self, tag: Option<u64>);
-    /// Where the workspace is now, if that is known.
+    /// Returns the workspace's current path, which changes if somebody renames the folder, or `None` if that is not
+    /// known.
     fn workspace(&self) -> Option<PathBuf>;
 }
 
@@ -80,28 +86,29 @@ pub struct Operations<S> {
     pub view: S,
     store: Store,
     all: Vec<RunningCommand>,
-    /// The earliest time at which some changed path may be due to be observed.
-    next_look: Option<Instant>,
+    /// The earliest time at which some changed path may be due to have its new state recorded.
+    next_observation: Option<Instant>,
     next_tick: Instant,
     /// Whether a file that a process held open for writing may have been closed since the last check.
     may_be_released: bool,
     /// Whether inotify cannot watch some file that is held open, so that the file must be checked on a timer.
     must_poll: bool,
-    /// How far the allowance for making way is used up. Each closing moves this time on by [`COST_OF_FORCED_CLOSE`], and
-    /// none happens while it lies too far ahead.
+    /// The state of the rate limit on closing one operation for another's sake. Each such close moves this time on by
+    /// [`COST_OF_FORCED_CLOSE`], and none happens while the time lies too far in the future.
     allowance_used_until: Instant,
-    /// Files that two open operations have written to.
+    /// The files that two open operations have both written to, because the rate limit kept the first from closing.
     shared: FxHashSet<PathBuf>,
 }
 
-/// What passes to another operation when one closes, apart from held files, which go to their holders' operations.
+/// The files that a closing operation passes to a particular other operation. Any other file that is held open goes to
+/// the operation of the process that holds it.
 #[derive(Clone, Copy)]
 pub enum Handover<'a> {
     Nothing,
-    /// A file that the closing operation made. It counts as made by the next operation, which is about to rename
-    /// it.
+    /// A temporary file that the closing operation created, and that the command is about to rename. It counts as
+    /// created by the command's next operation.
     Draft(&'a Path),
-    /// The held files at or below this path go to the operation that is about to change it.
+    /// The open files at or below this path go to the command with this index, which is about to change the path.
     Held(usize, &'a Path),
 }
 
@@ -127,7 +134,7 @@ impl<S: ProcessView> Operations<S> {
             view,
             store,
             all,
-            next_look: None,
+            next_observation: None,
             next_tick,
             may_be_released: false,
             must_poll: false,
@@ -144,20 +151,20 @@ impl<S: ProcessView> Operations<S> {
         &mut self.all
     }
 
-    /// The operation of a process with this tag.
+    /// Returns the index of the command that a process with this tag belongs to.
     pub fn of_tag(&self, tag: u64) -> usize {
-        self.all.iter().position(|live| live.tag == Some(tag)).unwrap_or(FIRST)
+        self.all.iter().position(|command| command.tag == Some(tag)).unwrap_or(FIRST)
     }
 
     /// Adds one of an agent's commands. What the agent itself did before the command is closed as an operation of
     /// its own.
-    pub fn add(&mut self, live: RunningCommand) -> usize {
-        self.all.push(live);
+    pub fn add(&mut self, command: RunningCommand) -> usize {
+        self.all.push(command);
         self.split(FIRST).or_log("close the agent's operation");
         self.follow_workspace();
         let index = self.all.len() - 1;
-        // A failure is only logged here. If the store cannot be written, the command's first change will report
-        // that.
+        // A failure is only logged here. If the store cannot be written, the command's first change fails and reports
+        // why.
         self.open(index).or_log("begin a command's operation");
         index
     }
@@ -167,30 +174,34 @@ impl<S: ProcessView> Operations<S> {
         self.all[index].recorder(&self.store, self.view.now())
     }
 
-    /// Returns the recorder as [`Self::open`] does, for a call that is about to change something.
+    /// Returns the recorder of the command at `index` for a system call that is about to change a file. It begins an
+    /// operation if none is open, and schedules the recording of the file's new state.
     pub fn for_change(&mut self, index: usize) -> io::Result<&mut Recorder> {
         let now = self.view.now();
-        self.next_look.get_or_insert(now + QUIET);
-        self.all[index].active = Some(now);
+        self.next_observation.get_or_insert(now + QUIET);
+        self.all[index].last_active = Some(now);
         self.all[index].recorder(&self.store, now)
     }
 
-    pub fn may_be_in_the_way(&self) -> bool {
+    /// Returns whether a change could concern another open operation, so that [`Self::close_conflicting`] must be
+    /// called first.
+    pub fn may_conflict(&self) -> bool {
         self.all.len() > 1 || !self.shared.is_empty()
     }
 
-    /// Closes every other operation that has worked on `path`, before this one changes it. If that fails, the
-    /// change must fail too.
+    /// Closes every other operation that has worked on `path`, before the command at `index` changes it. `folder` is
+    /// the stat of the path's parent, and `found` that of the path. If this fails, the change must fail too.
     pub fn close_conflicting(
         &mut self,
-        (index, stake): (usize, Involvement),
+        index: usize,
+        involvement: Involvement,
         folder: Stat,
         path: &Path,
         found: Option<Stat>,
     ) -> io::Result<()> {
         for other in (0..self.all.len()).filter(|other| *other != index) {
             let Some(recorder) = self.all[other].open_recorder() else { continue };
-            // A call of the other operation that is still under way may be about to make the file.
+            // A system call of the other operation may still be under way, and about to create the file.
             if found.is_none() && recorder.log.is_vacating(&folder, path) {
                 self.view.await_calls(self.all[other].tag);
             }
@@ -200,7 +211,7 @@ impl<S: ProcessView> Operations<S> {
             else {
                 continue;
             };
-            let only_write = (stake, theirs) == (Involvement::Writes, Involvement::Writes);
+            let only_write = (involvement, theirs) == (Involvement::Writes, Involvement::Writes);
             if self.may_force_close(if only_write { MOST_CLOSES_FOR_WRITES } else { MOST_CLOSES }) {
                 let id = &self.all[other].id;
                 log::debug!("{id} closes, since another is about to change {}", path.display());
@@ -212,9 +223,9 @@ impl<S: ProcessView> Operations<S> {
                     .gap(&format!("the order in which it and another job changed {}", escape(path)));
             }
         }
-        // This operation's earlier writes are interleaved with another's, and the new change must come after them
-        // all, so it starts a new operation.
-        let is_affected = |file: &PathBuf| stake == Involvement::More && file.starts_with(path);
+        // This operation's earlier writes to the file are interleaved with another operation's. Deleting or moving the
+        // file must be ordered after all of those writes, so it goes into a new operation.
+        let is_affected = |file: &PathBuf| involvement == Involvement::More && file.starts_with(path);
         if self.shared.iter().any(is_affected) {
             self.split_with(index, Handover::Held(index, path))?;
             self.shared.retain(|file| !is_affected(file));
@@ -235,15 +246,16 @@ impl<S: ProcessView> Operations<S> {
     /// Returns how long the event loop may wait before it must call [`Self::do_due_work`].
     pub fn time_until_due(&self) -> Option<Duration> {
         let tick = self.all.iter().any(RunningCommand::is_open).then_some(self.next_tick);
-        let next = self.next_look.into_iter().chain(tick).min()?;
+        let next = self.next_observation.into_iter().chain(tick).min()?;
         Some(next.saturating_duration_since(self.view.now()))
     }
 
-    /// Notes that a held file was closed, or that a process has ended.
+    /// Notes that a process has closed a file or has ended, so that a file which was open for writing may now be
+    /// observed.
     pub fn note_release(&mut self) {
         self.may_be_released = true;
         let soon = self.view.now() + QUIET / 2;
-        self.next_look.get_or_insert(soon);
+        self.next_observation.get_or_insert(soon);
     }
 
     pub fn do_due_work(&mut self) {
@@ -252,8 +264,8 @@ impl<S: ProcessView> Operations<S> {
             self.next_tick = now + TICK;
             self.tick(now);
         }
-        if self.next_look.is_some_and(|due| now >= due) {
-            self.next_look = None;
+        if self.next_observation.is_some_and(|due| now >= due) {
+            self.next_observation = None;
             self.observe_quiet(now);
         }
     }
@@ -266,14 +278,14 @@ impl<S: ProcessView> Operations<S> {
     fn tick(&mut self, now: Instant) {
         self.follow_rollbacks().or_log("look for rollbacks yet");
         for index in 0..self.all.len() {
-            let live = &mut self.all[index];
-            let has_paused =
-                live.is_agents_own_work() && live.active.is_some_and(|active| now >= active + PAUSE);
-            let Some(recorder) = live.open_recorder() else { continue };
+            let command = &mut self.all[index];
+            let has_paused = command.is_agents_own_work()
+                && command.last_active.is_some_and(|active| now >= active + PAUSE);
+            let Some(recorder) = command.open_recorder() else { continue };
             if recorder.must_close() {
                 self.close(index).or_log("close an operation for a rollback");
             } else if has_paused {
-                live.active = None;
+                command.last_active = None;
                 self.split(index).or_log("close the agent's operation");
             } else if recorder.log.has_unobserved() {
                 recorder.heartbeat();
@@ -287,20 +299,24 @@ impl<S: ProcessView> Operations<S> {
     fn observe_quiet(&mut self, now: Instant) {
         let may_be_released = std::mem::take(&mut self.may_be_released);
         let mut due = Vec::new();
-        for (index, live) in self.all.iter_mut().enumerate().filter(|(_, live)| live.has_unobserved()) {
-            let quiet_since = settled_before(&mut self.view, live.tag, now.checked_sub(QUIET).unwrap_or(now));
-            let Some(recorder) = live.open_recorder() else { continue };
-            // Records that the recorder has buffered are written now, without waiting until their paths are observed.
+        for (index, command) in
+            self.all.iter_mut().enumerate().filter(|(_, command)| command.has_unobserved())
+        {
+            let quiet_since =
+                finished_before(&mut self.view, command.tag, now.checked_sub(QUIET).unwrap_or(now));
+            let Some(recorder) = command.open_recorder() else { continue };
+            // The recorder's buffered records are written to the disk now, even if their paths are not yet due to be
+            // observed.
             recorder.flush().or_log("write the journal yet");
             let waiting = recorder.log.count_unobserved(quiet_since);
             if waiting.recent > 0 {
-                self.next_look = Some(now + QUIET / 2);
+                self.next_observation = Some(now + QUIET / 2);
             }
             let is_burst = waiting.recent > 0 && waiting.quiet > BURST_PATHS;
-            if is_burst && now < *live.put_off.get_or_insert(now) + LONGEST_BURST {
+            if is_burst && now < *command.postponed_since.get_or_insert(now) + LONGEST_BURST {
                 continue;
             }
-            live.put_off = None;
+            command.postponed_since = None;
             if waiting.quiet > 0 || may_be_released {
                 due.push((index, quiet_since));
             }
@@ -308,11 +324,12 @@ impl<S: ProcessView> Operations<S> {
         self.observe(&due);
     }
 
-    /// Records the new state of every path that the operation has changed, however recently.
-    pub fn checkpoint(&mut self, index: usize) {
+    /// Records the new state of every path that the command's operation has changed, without waiting for the paths to
+    /// go quiet.
+    pub fn observe_now(&mut self, index: usize) {
         if self.all[index].has_unobserved() {
             let now = self.view.now();
-            let until = settled_before(&mut self.view, self.all[index].tag, now);
+            let until = finished_before(&mut self.view, self.all[index].tag, now);
             self.observe(&[(index, until)]);
         }
     }
@@ -348,9 +365,9 @@ impl<S: ProcessView> Operations<S> {
         }
     }
 
-    /// Closes the commands whose shell and jobs are all gone. Returns whether there were any.
+    /// Closes and removes the commands whose shell and background jobs have all ended. Returns whether there were any.
     pub fn retire(&mut self) -> bool {
-        let has_ended = |live: &RunningCommand| live.tag.is_some() && live.ended.is_some();
+        let has_ended = |command: &RunningCommand| command.tag.is_some() && command.ended.is_some();
         if !self.all.iter().any(has_ended) {
             return false;
         }
@@ -360,13 +377,14 @@ impl<S: ProcessView> Operations<S> {
         let count = self.all.len();
         for index in (0..count).rev() {
             if has_ended(&self.all[index]) && self.all[index].tag.is_some_and(|tag| !alive.contains(&tag)) {
-                // If the files that other processes hold cannot be saved again yet, the operation stays open to
-                // cover them.
+                // If a file that another process holds open cannot be handed over yet, this operation stays open, so
+                // that writes to the file can still be undone.
                 if self.split(index).or_log("close a command's operation yet").is_none() {
                     continue;
                 }
-                // A process that was just exiting may have opened a new operation, so that one is closed too.
-                self.close_alone(index).or_log("close a command's operation");
+                // Handing files to a process that was just exiting may have begun a new operation for this command,
+                // which is closed too.
+                self.close_without_handover(index).or_log("close a command's operation");
                 self.all.remove(index);
             }
         }
@@ -392,12 +410,12 @@ impl<S: ProcessView> Operations<S> {
 
     fn follow_workspace(&mut self) {
         if let Some(path) = self.view.workspace() {
-            self.all.iter_mut().for_each(|live| live.follow_workspace(&path));
+            self.all.iter_mut().for_each(|command| command.follow_workspace(&path));
         }
     }
 }
 
-fn held(holders: &[Holder]) -> impl Iterator<Item = &Held> {
+fn held(holders: &[Holder]) -> impl Iterator<Item = &HeldFile> {
     holders.iter().flat_map(|holder| holder.files.iter().flatten())
 }
 
@@ -405,8 +423,9 @@ fn held_inodes(holders: &[Holder]) -> FxHashSet<(u64, u64)> {
     held(holders).map(|file| file.stat.inode()).collect()
 }
 
-/// Returns `until`, or an earlier time if a call from before it may still be under way.
-fn settled_before(view: &mut impl ProcessView, tag: Option<u64>, until: Instant) -> Instant {
+/// Returns a time up to which all system calls of the processes with this tag have finished. That is `until`, or
+/// earlier if an older call may still be under way.
+fn finished_before(view: &mut impl ProcessView, tag: Option<u64>, until: Instant) -> Instant {
     let before_call = view.oldest_call(tag).and_then(|at| at.checked_sub(Duration::from_nanos(1)));
     before_call.map_or(until, |before| before.min(until))
 }

@@ -8,15 +8,15 @@ use crate::disk::places::Places;
 use crate::policy::Tripwires;
 use crate::store::{Begin, Event, Kind, RecordError, Touch, append_event};
 
-struct Played {
+struct FakeView {
     now: Instant,
     holders: Vec<Holder>,
     oldest_call: Option<Instant>,
-    censuses: usize,
+    process_scans: usize,
     is_short_of_descriptors: bool,
 }
 
-impl ProcessView for Played {
+impl ProcessView for FakeView {
     fn now(&self) -> Instant {
         self.now
     }
@@ -26,7 +26,7 @@ impl ProcessView for Played {
     }
 
     fn holders(&mut self) -> io::Result<Vec<Holder>> {
-        self.censuses += 1;
+        self.process_scans += 1;
         if self.is_short_of_descriptors {
             return Err(io::Error::from_raw_os_error(libc::EMFILE));
         }
@@ -48,15 +48,15 @@ impl ProcessView for Played {
     }
 }
 
-struct Stage {
+struct Fixture {
     _folder: tempfile::TempDir,
     config: Config,
-    operations: Operations<Played>,
+    operations: Operations<FakeView>,
 }
 
 const AGENT: u64 = 0;
 
-impl Stage {
+impl Fixture {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
@@ -70,15 +70,15 @@ impl Stage {
         let mut first =
             RunningCommand::new(Begin::new(Kind::Edits, "agent", &config.places), Tripwires::new(&config));
         first.is_logged_anyway = false;
-        let played = Played {
+        let view = FakeView {
             now: Instant::now(),
             holders: Vec::new(),
             oldest_call: None,
-            censuses: 0,
+            process_scans: 0,
             is_short_of_descriptors: false,
         };
         Self {
-            operations: Operations::new(Store::open(&config).unwrap(), played, first),
+            operations: Operations::new(Store::open(&config).unwrap(), view, first),
             config,
             _folder: folder,
         }
@@ -101,10 +101,10 @@ impl Stage {
     }
 
     /// Does the same as `open`, but first makes way as the supervisor does when other operations are open.
-    fn change(&mut self, index: usize, name: &str, stake: Involvement) -> Result<(), RecordError> {
+    fn change(&mut self, index: usize, name: &str, involvement: Involvement) -> Result<(), RecordError> {
         let stat = |name| Stat::from(self.path(name).metadata().unwrap());
         let (folder, path, found) = (stat(""), self.path(name), stat(name));
-        self.operations.close_conflicting((index, stake), folder, &path, Some(found))?;
+        self.operations.close_conflicting(index, involvement, folder, &path, Some(found))?;
         self.open(index, name)
     }
 
@@ -114,17 +114,17 @@ impl Stage {
 
     fn hold(&mut self, tag: u64, name: &str) {
         let path = self.path(name);
-        let file = Held { stat: path.metadata().unwrap().into(), path: Some(path) };
+        let file = HeldFile { stat: path.metadata().unwrap().into(), path: Some(path) };
         self.operations.view.holders.push(Holder { tag, files: Some(vec![file]) });
     }
 
     fn command(&mut self, tag: u64) -> usize {
-        let mut live = RunningCommand::new(
+        let mut command = RunningCommand::new(
             Begin::new(Kind::Exec, "command", &self.config.places),
             Tripwires::new(&self.config),
         );
-        live.tag = Some(tag);
-        self.operations.add(live)
+        command.tag = Some(tag);
+        self.operations.add(command)
     }
 
     fn pass(&mut self, milliseconds: u64) {
@@ -136,7 +136,8 @@ impl Stage {
 
     /// Closes all operations, and returns each saved version of the file, oldest first.
     fn saved(&mut self, name: &str) -> Vec<String> {
-        (0..self.operations.all().len()).for_each(|index| _ = self.operations.close_alone(index).unwrap());
+        (0..self.operations.all().len())
+            .for_each(|index| _ = self.operations.close_without_handover(index).unwrap());
         let store = &self.operations.store;
         let changes = store
             .history()
@@ -153,71 +154,71 @@ impl Stage {
 
 #[test]
 fn a_held_file_stays_covered_when_a_command_begins() {
-    let mut stage = Stage::new();
-    stage.open(FIRST, "data").unwrap();
-    stage.hold(AGENT, "data");
-    stage.command(1);
-    stage.write("data", "destroyed");
-    assert_eq!(stage.saved("data"), ["old"]);
+    let mut fixture = Fixture::new();
+    fixture.open(FIRST, "data").unwrap();
+    fixture.hold(AGENT, "data");
+    fixture.command(1);
+    fixture.write("data", "destroyed");
+    assert_eq!(fixture.saved("data"), ["old"]);
 }
 
 #[test]
 fn a_held_file_stays_covered_when_a_rollback_closes_its_operation() {
-    let mut stage = Stage::new();
-    stage.open(FIRST, "data").unwrap();
-    stage.hold(AGENT, "data");
-    stage.write("data", "first");
-    append_event(&stage.operations.store, &stage.operations[FIRST].id, &Event::CloseRequested).unwrap();
-    stage.pass(300);
-    stage.write("data", "second");
-    assert_eq!(stage.saved("data"), ["old", "first"]);
+    let mut fixture = Fixture::new();
+    fixture.open(FIRST, "data").unwrap();
+    fixture.hold(AGENT, "data");
+    fixture.write("data", "first");
+    append_event(&fixture.operations.store, &fixture.operations[FIRST].id, &Event::CloseRequested).unwrap();
+    fixture.pass(300);
+    fixture.write("data", "second");
+    assert_eq!(fixture.saved("data"), ["old", "first"]);
 }
 
 #[test]
 fn a_descriptor_that_a_command_inherits_is_covered_by_it() {
-    let mut stage = Stage::new();
-    stage.open(FIRST, "log").unwrap();
-    stage.hold(1, "log");
-    stage.command(1);
-    assert!(!stage.operations[FIRST].is_open());
-    stage.write("log", "destroyed");
-    assert_eq!(stage.saved("log"), ["old"]);
+    let mut fixture = Fixture::new();
+    fixture.open(FIRST, "log").unwrap();
+    fixture.hold(1, "log");
+    fixture.command(1);
+    assert!(!fixture.operations[FIRST].is_open());
+    fixture.write("log", "destroyed");
+    assert_eq!(fixture.saved("log"), ["old"]);
 }
 
 #[test]
 fn an_operation_stays_open_if_nobody_can_tell_what_is_held() {
-    let mut stage = Stage::new();
-    stage.open(FIRST, "data").unwrap();
-    stage.operations.view.is_short_of_descriptors = true;
-    stage.command(1);
-    stage.pass(3000);
-    stage.write("data", "destroyed");
-    assert_eq!(stage.saved("data"), ["old"]);
+    let mut fixture = Fixture::new();
+    fixture.open(FIRST, "data").unwrap();
+    fixture.operations.view.is_short_of_descriptors = true;
+    fixture.command(1);
+    fixture.pass(3000);
+    fixture.write("data", "destroyed");
+    assert_eq!(fixture.saved("data"), ["old"]);
 }
 
 #[test]
 fn a_change_fails_if_the_operation_in_its_way_cannot_close() {
-    let mut stage = Stage::new();
-    let (job, command) = (stage.command(1), stage.command(2));
-    stage.open(job, "data").unwrap();
-    stage.operations.view.is_short_of_descriptors = true;
-    assert!(stage.change(command, "data", Involvement::Writes).is_err());
-    stage.operations.view.is_short_of_descriptors = false;
-    stage.change(command, "data", Involvement::Writes).unwrap();
-    assert!(!stage.operations[job].is_open());
+    let mut fixture = Fixture::new();
+    let (job, command) = (fixture.command(1), fixture.command(2));
+    fixture.open(job, "data").unwrap();
+    fixture.operations.view.is_short_of_descriptors = true;
+    assert!(fixture.change(command, "data", Involvement::Writes).is_err());
+    fixture.operations.view.is_short_of_descriptors = false;
+    fixture.change(command, "data", Involvement::Writes).unwrap();
+    assert!(!fixture.operations[job].is_open());
 }
 
 #[test]
 fn jobs_that_take_turns_come_to_overlap_which_is_a_gap_unless_they_only_write() {
-    for (stake, most, has_gap) in
+    for (involvement, most, has_gap) in
         [(Involvement::Writes, MOST_CLOSES_FOR_WRITES, false), (Involvement::More, MOST_CLOSES, true)]
     {
-        let mut stage = Stage::new();
-        let jobs = [stage.command(1), stage.command(2)];
+        let mut fixture = Fixture::new();
+        let jobs = [fixture.command(1), fixture.command(2)];
         for job in jobs.into_iter().cycle().take(most as usize + 10) {
-            stage.change(job, "log", stake).unwrap();
+            fixture.change(job, "log", involvement).unwrap();
         }
-        let history: Vec<_> = stage.operations.store.history().unwrap().flatten().collect();
+        let history: Vec<_> = fixture.operations.store.history().unwrap().flatten().collect();
         assert_eq!(history.len(), most as usize + 1);
         assert_eq!(history.iter().any(|operation| !operation.gaps.is_empty()), has_gap);
     }
@@ -225,65 +226,65 @@ fn jobs_that_take_turns_come_to_overlap_which_is_a_gap_unless_they_only_write() 
 
 #[test]
 fn one_that_must_close_all_the_same_has_a_gap() {
-    let mut stage = Stage::new();
-    stage.open(FIRST, "data").unwrap();
-    stage.operations.view.is_short_of_descriptors = true;
-    stage.operations.close(FIRST).unwrap();
-    let gaps = stage.operations.store.find(&stage.operations[FIRST].id).unwrap().gaps;
+    let mut fixture = Fixture::new();
+    fixture.open(FIRST, "data").unwrap();
+    fixture.operations.view.is_short_of_descriptors = true;
+    fixture.operations.close(FIRST).unwrap();
+    let gaps = fixture.operations.store.find(&fixture.operations[FIRST].id).unwrap().gaps;
     assert!(gaps[0].contains("Too many open files"), "{gaps:?}");
 }
 
 #[test]
 fn a_busy_path_hides_no_edit_of_a_quiet_one() {
-    let mut stage = Stage::new();
-    stage.open(FIRST, "notes").unwrap();
-    stage.write("notes", "the agent's");
+    let mut fixture = Fixture::new();
+    fixture.open(FIRST, "notes").unwrap();
+    fixture.write("notes", "the agent's");
     for _ in 0..10 {
-        stage.open(FIRST, "log").unwrap();
-        stage.pass(10);
+        fixture.open(FIRST, "log").unwrap();
+        fixture.pass(10);
     }
-    stage.write("notes", "the user's own");
-    assert!(matches!(stage.open(FIRST, "notes"), Err(RecordError::ChangedByOthers(_))));
-    stage.write("log", "not seen yet");
-    assert!(stage.open(FIRST, "log").is_ok());
+    fixture.write("notes", "the user's own");
+    assert!(matches!(fixture.open(FIRST, "notes"), Err(RecordError::ChangedByOthers(_))));
+    fixture.write("log", "not seen yet");
+    assert!(fixture.open(FIRST, "log").is_ok());
 }
 
 #[test]
 fn nothing_is_observed_while_its_call_may_be_under_way() {
-    let mut stage = Stage::new();
-    stage.operations.view.oldest_call = Some(stage.operations.view.now);
-    stage.open(FIRST, "notes").unwrap();
-    stage.pass(500);
-    stage.write("notes", "late");
-    assert!(stage.open(FIRST, "notes").is_ok());
+    let mut fixture = Fixture::new();
+    fixture.operations.view.oldest_call = Some(fixture.operations.view.now);
+    fixture.open(FIRST, "notes").unwrap();
+    fixture.pass(500);
+    fixture.write("notes", "late");
+    assert!(fixture.open(FIRST, "notes").is_ok());
 }
 
 #[test]
 fn idle_jobs_are_not_polled_and_a_closed_file_is_observed() {
-    let mut stage = Stage::new();
-    let job = stage.command(1);
-    stage.open(job, "log").unwrap();
-    stage.hold(1, "log");
-    stage.operations[job].end(None);
-    stage.pass(200);
-    let censuses = stage.operations.view.censuses;
-    stage.pass(10_000);
-    assert_eq!(stage.operations.view.censuses, censuses);
-    assert!(stage.operations[job].has_unobserved() && !stage.operations.retire());
+    let mut fixture = Fixture::new();
+    let job = fixture.command(1);
+    fixture.open(job, "log").unwrap();
+    fixture.hold(1, "log");
+    fixture.operations[job].end(None);
+    fixture.pass(200);
+    let process_scans = fixture.operations.view.process_scans;
+    fixture.pass(10_000);
+    assert_eq!(fixture.operations.view.process_scans, process_scans);
+    assert!(fixture.operations[job].has_unobserved() && !fixture.operations.retire());
 
-    stage.operations.view.holders.clear();
-    stage.operations.note_release();
-    stage.pass(50);
-    assert!(!stage.operations[job].has_unobserved() && stage.operations.retire());
+    fixture.operations.view.holders.clear();
+    fixture.operations.note_release();
+    fixture.pass(50);
+    assert!(!fixture.operations[job].has_unobserved() && fixture.operations.retire());
 }
 
 #[test]
 fn edits_after_a_pause_are_a_new_operation() {
-    let mut stage = Stage::new();
+    let mut fixture = Fixture::new();
     for text in ["first", "second"] {
-        stage.open(FIRST, "notes").unwrap();
-        stage.write("notes", text);
-        stage.pass(2500);
+        fixture.open(FIRST, "notes").unwrap();
+        fixture.write("notes", text);
+        fixture.pass(2500);
     }
-    assert_eq!(stage.saved("notes"), ["old", "first"]);
+    assert_eq!(fixture.saved("notes"), ["old", "first"]);
 }

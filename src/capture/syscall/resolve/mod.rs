@@ -1,4 +1,5 @@
-//! Finds the file that a call names, as the caller sees it, and the path by which the supervisor can reach it.
+//! Finds the file that a system call names, as the calling thread sees the disk, and a path by which the supervisor can
+//! reach that file.
 
 mod recent;
 
@@ -22,7 +23,8 @@ const MOST_SYMLINKS: u32 = 40;
 /// The filesystems that hold the kernel's state instead of files.
 const PSEUDO_FILESYSTEMS: [&str; 4] = ["/proc", "/sys", "/dev/pts", "/dev/mqueue"];
 
-/// The file that a call is about, by the supervisor's own path to it. `found` is `None` if nothing is there yet.
+/// The file that a system call names, by the supervisor's own path to it. `found` is the file's `lstat`, or `None` if
+/// nothing is there yet.
 pub struct Target {
     pub path: PathBuf,
     pub found: Option<Stat>,
@@ -48,12 +50,14 @@ impl Target {
 /// the kernel would.
 #[derive(Default)]
 pub struct Resolver {
-    /// Whether some process has changed its root or its mounts, which rules the cache out.
+    /// Whether some guarded process has changed its root folder or its mounts. Paths may then mean different files to
+    /// it and to the supervisor, so the cache is not used.
     pub views_differ: bool,
     recent: PathCache,
 }
 
-/// A call that the kernel is about to refuse, or that concerns no file, resolves to nothing.
+/// The result of resolving a path. It is `Ok(None)` if the kernel is about to refuse the system call, or if the call
+/// concerns no file on a disk.
 pub type Resolved = Result<Option<Target>, Unresolved>;
 
 impl Resolver {
@@ -76,7 +80,7 @@ impl Resolver {
         Ok(target.filter(|target| target.is_nameless || !is_pseudo(target)))
     }
 
-    /// Clears the cache, for when a folder is about to be moved or removed.
+    /// Clears the cache of the last folder. Call this when a folder is about to be moved or removed.
     pub fn forget(&mut self) {
         self.recent.forget();
     }
@@ -95,8 +99,9 @@ pub fn open_path(
     Ok(openat(from, name, OFlags::PATH | OFlags::CLOEXEC | flags, Mode::empty())?)
 }
 
-/// Where a walk along a path's components ends.
+/// The end of a walk along a path's components.
 enum Reached {
+    /// A folder, and a name in it that may or may not exist.
     Name(OwnedFd, OsString),
     /// The file itself, as for a descriptor or a path that ends in `.`, `..` or a link in `/proc`.
     Object(OwnedFd),
@@ -105,8 +110,8 @@ enum Reached {
 fn by_walking(caller: Caller, fd: i32, text: &[u8], last: LastSymlink) -> Resolved {
     let start = if text.starts_with(b"/") { caller.proc("root") } else { caller.link_to(fd) };
     let folders = &text[..text.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1)];
-    // A folder counts as missing only if the kernel's own lookup agrees, since only that lookup triggers an
-    // automount.
+    // A folder counts as missing only if the kernel's own lookup of the whole path agrees, since only that lookup
+    // triggers an automount.
     let way = [start.as_os_str().as_bytes(), b"/", folders].concat();
     let lacks_folder = || Path::new(OsStr::from_bytes(&way)).try_exists().is_ok_and(|exists| !exists);
     let start = match open_path(CWD, start, OFlags::empty()) {
@@ -131,10 +136,11 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: LastSymlink) -> Resolv
                 found => unless_own(found.map_err(Into::into))?.map(|stat| (stat.st_dev, stat.st_ino)),
             };
             let is_writable = !host::is_read_only(&folder);
-            if is_writable && let Located::PathArgument(folder) = host::locate(caller, &folder)? {
+            if is_writable && let Located::At(folder) = host::locate(caller, &folder)? {
                 let path = folder.join(&name);
                 let found = unless_own(disk::lstat(&path))?.ok_or(Unresolved::OutOfReach)?;
-                // If the inodes differ, a file is mounted over the name for the caller alone.
+                // If the caller and the supervisor find different inodes, a file is mounted over this name in the
+                // caller's mount namespace only.
                 if last == LastSymlink::Entry
                     || theirs.is_none()
                     || found.is_none_or(|stat| Some(stat.inode()) == theirs)
@@ -152,7 +158,7 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: LastSymlink) -> Resolv
         return Ok(None);
     };
     Ok(match host::locate(caller, &object)? {
-        Located::PathArgument(path) => {
+        Located::At(path) => {
             unless_own(disk::lstat(&path))?.flatten().and_then(|found| target(path, Some(found)))
         }
         Located::Deleted(stat) => {
@@ -210,7 +216,7 @@ fn walk(caller: Caller, mut here: OwnedFd, text: &[u8], last: LastSymlink) -> io
         } else if name == "self" || name == "thread-self" {
             open_path(CWD, Path::new("/proc").join(caller.tid.to_string()), OFlags::empty())?
         } else {
-            // A link in /proc leads to its file whatever its text says.
+            // A link in `/proc` is opened directly, because it leads to its file even if its text is no usable path.
             open_path(&here, name, OFlags::empty())?
         };
     }

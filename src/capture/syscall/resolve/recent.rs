@@ -1,8 +1,8 @@
-//! A cache that resolves most paths without a walk.
+//! A cache that resolves most paths without walking them component by component.
 //!
-//! Programs work through one folder at a time, and set the mode and times of the file that they have just made, so
-//! the last folder and the last file are remembered. The cache applies only if the caller has the supervisor's
-//! mounts and no symlink is on the way. A result of `None` means that the path must be walked.
+//! Programs work through one folder at a time, and set the mode and times of the file that they have just created, so
+//! the cache remembers the last folder and the last file. It applies only if the caller has the supervisor's mounts and
+//! the path has no symlink. A result of `None` means that the path must be walked.
 
 use std::ffi::OsStr;
 use std::os::fd::OwnedFd;
@@ -20,7 +20,7 @@ use crate::disk::Stat;
 use crate::platform::calls::LastSymlink;
 
 /// How long a cached folder is assumed to keep its path, though an unguarded process could move it.
-const TRUSTED: Duration = Duration::from_millis(2);
+const FOLDER_CACHE_TIME: Duration = Duration::from_millis(2);
 
 type Inode = (u64, u64);
 
@@ -36,7 +36,7 @@ pub struct PathCache {
 }
 
 struct Folder {
-    /// The folder that the lookup started from, or `None` for an absolute path.
+    /// The inode of the folder that a relative path was resolved against, or `None` for an absolute path.
     start: Option<Inode>,
     text: Vec<u8>,
     path: PathBuf,
@@ -57,29 +57,30 @@ impl PathCache {
         }
         // The starting folder is checked each time, since neither `chdir` nor `close` is trapped.
         let start = if text.starts_with(b"/") { None } else { Some(self.inode_behind(caller, fd)?) };
-        if !self.trusted().is_some_and(|folder| folder.start == start && folder.text == folders) {
+        if !self.fresh_folder().is_some_and(|folder| folder.start == start && folder.text == folders) {
             let from = if start.is_some() { fs::read_link(caller.link_to(fd)).ok()? } else { "/".into() };
             self.folder = Some(Folder::find(start, from, folders)?);
         }
         name.clone_into(&mut self.name);
-        let target = self.look()?;
+        let target = self.stat_last_name()?;
         let leads_on = last == LastSymlink::Follow && target.found.is_some_and(|found| found.is_symlink());
         (!leads_on).then_some(target)
     }
 
-    /// Finds the file only if it is the one that was last asked for by name.
+    /// Finds the file behind one of the caller's descriptors, but only if it is the file that was last looked up by
+    /// name.
     pub fn by_descriptor(&mut self, caller: Caller, fd: i32) -> Option<Target> {
-        self.trusted()?;
-        let (inode, target) = (self.inode_behind(caller, fd)?, self.look()?);
-        let is_it = target.found.is_some_and(|found| found.inode() == inode && found.links == 1);
-        is_it.then_some(Target { is_direct: false, ..target })
+        self.fresh_folder()?;
+        let (inode, target) = (self.inode_behind(caller, fd)?, self.stat_last_name()?);
+        let is_same_file = target.found.is_some_and(|found| found.inode() == inode && found.links == 1);
+        is_same_file.then_some(Target { is_direct: false, ..target })
     }
 
-    fn trusted(&self) -> Option<&Folder> {
-        self.folder.as_ref().filter(|folder| folder.checked.elapsed() < TRUSTED)
+    fn fresh_folder(&self) -> Option<&Folder> {
+        self.folder.as_ref().filter(|folder| folder.checked.elapsed() < FOLDER_CACHE_TIME)
     }
 
-    fn look(&self) -> Option<Target> {
+    fn stat_last_name(&self) -> Option<Target> {
         let folder = self.folder.as_ref()?;
         let mut path = PathBuf::with_capacity(folder.path.as_os_str().len() + 1 + self.name.len());
         path.extend([folder.path.as_os_str(), OsStr::from_bytes(&self.name)]);
@@ -105,8 +106,8 @@ impl PathCache {
             libc::AT_FDCWD => statat(&process, c"cwd", AtFlags::empty()),
             _ => statat(&descriptors, DecInt::new(fd), AtFlags::empty()),
         };
-        // The descriptors are kept only after a success, since a failure may mean that the thread's id has passed
-        // to another.
+        // The descriptors of `/proc` are cached only after a success, since a failure may mean that the thread has
+        // exited and its id has been reused.
         let stat = stat.ok()?;
         self.links = Some((caller, process, descriptors));
         Some((stat.st_dev, stat.st_ino))

@@ -24,18 +24,19 @@ pub struct Shell {
 /// An operation can be closed while the command's processes still run, as when a rollback asks for that. Their
 /// next change then opens a new operation, so one `RunningCommand` may produce several.
 pub struct RunningCommand {
-    /// The tag that marks this command's processes. The first operation has none, and gets every process without a
-    /// known tag.
+    /// The number that marks this command's processes. The program that guard started has none, and gets every process
+    /// without a known tag.
     pub tag: Option<u64>,
     pub tripwires: Tripwires,
     /// The user's answer for each folder or file that has set off a tripwire.
     pub answers: Vec<(PathBuf, bool)>,
-    /// The user's answer for each program that cannot be undone, by its command line and folder.
+    /// The user's answer for each program whose effect cannot be undone, by its command line and working folder.
     pub program_answers: Vec<((OsString, PathBuf), bool)>,
     /// The messages that have been shown for this command already.
-    pub said: Vec<String>,
+    pub shown_messages: Vec<String>,
     pub shell: Option<Shell>,
-    /// The key of the call that is open for the workspace's databases, if one is.
+    /// The key under which the workspace's databases were saved before this command, if they were. It is needed to save
+    /// them again afterwards.
     pub database_call: Option<String>,
     /// When the command returned, and how, if that is known.
     pub ended: Option<(Time, Option<Ending>)>,
@@ -43,10 +44,10 @@ pub struct RunningCommand {
     pub id: OperationId,
     /// Whether the operation stays in the log even if it changes nothing.
     pub is_logged_anyway: bool,
-    /// When a call last changed something in the open operation.
-    pub(super) active: Option<Instant>,
+    /// When a system call last changed a file in the open operation.
+    pub(super) last_active: Option<Instant>,
     /// Since when guard has put off recording the new state of changed paths, because other changes keep coming.
-    pub(super) put_off: Option<Instant>,
+    pub(super) postponed_since: Option<Instant>,
     begin: Begin,
     recorder: Option<Recorder>,
     last_change: Time,
@@ -59,21 +60,22 @@ impl RunningCommand {
             tripwires,
             answers: Vec::new(),
             program_answers: Vec::new(),
-            said: Vec::new(),
+            shown_messages: Vec::new(),
             shell: None,
             database_call: None,
             ended: None,
             id: OperationId::default(),
             is_logged_anyway: true,
-            active: None,
-            put_off: None,
+            last_active: None,
+            postponed_since: None,
             last_change: begin.at,
             begin,
             recorder: None,
         }
     }
 
-    /// Returns whether this is the agent's own work, rather than a command.
+    /// Returns whether this stands for the agent's own process, which edits files with its tools, rather than for a
+    /// shell command.
     pub fn is_agents_own_work(&self) -> bool {
         self.begin.kind == Kind::Edits
     }
@@ -85,7 +87,8 @@ impl RunningCommand {
         let recorder = match &mut self.recorder {
             Some(recorder) => recorder,
             vacant @ None => {
-                // A command's jobs stay with the prompt that started them, for as long as its turn lasts.
+                // A command's background jobs count towards the prompt that started the command until that turn ends.
+                // After that they belong to no turn.
                 let session = self.begin.session.as_ref();
                 if is_agents || self.id.is_empty() {
                     self.begin.turn = session.and_then(|session| store.turns().current(session));
@@ -106,7 +109,7 @@ impl RunningCommand {
         self.recorder.as_mut()
     }
 
-    pub fn is_making(&self, path: &Path) -> bool {
+    pub fn is_creating(&self, path: &Path) -> bool {
         self.recorder.as_ref().is_some_and(|recorder| recorder.log.is_creating(path))
     }
 
@@ -146,8 +149,8 @@ impl RunningCommand {
         }
     }
 
-    /// Returns how the shell ended. Only its parent is told, but others can read the status while it is a zombie,
-    /// and from Linux 6.15 afterwards too.
+    /// Returns how the command's shell ended. The supervisor is not the shell's parent, so it reads the status from
+    /// `/proc` while the shell is a zombie, or from Linux 6.15 on through the pidfd.
     fn ending_of_shell(&self) -> Option<Ending> {
         let shell = self.shell.as_ref()?;
         let reaped = || crate::platform::process::wait_status(shell.pidfd.as_fd());
@@ -168,9 +171,9 @@ impl RunningCommand {
         self.recorder = Some(recorder);
     }
 
-    /// Closes the recorder that [`Self::take_recorder`] returned.
+    /// Closes a recorder that [`Self::take_recorder`] returned, and records the command's end in it.
     pub(super) fn finish(&mut self, mut recorder: Recorder) -> io::Result<Summary> {
-        (self.active, self.put_off) = (None, None);
+        (self.last_active, self.postponed_since) = (None, None);
         match self.ended {
             Some((at, None)) if self.shell.is_some() && at >= recorder.began() => {
                 self.ending_of_shell().map_or(Ok(()), |ending| recorder.end(at, Some(ending)))?;
