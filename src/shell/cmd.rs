@@ -8,12 +8,12 @@ use super::{Depth, MAX_TOKENS, ParseError, Recursive, check_size};
 /// A node of cmd's syntax tree.
 #[derive(Debug)]
 pub enum Command {
-    /// A command's name and arguments, with carets resolved.
+    /// A command's name and arguments, with cmd's `^` escapes removed.
     Simple(String),
     Redirected(Box<Command>, Vec<Redirect>),
-    /// A list of commands, each with the operator that joins it to the one before.
+    /// A list of commands, each with the operator that joins it to the previous command.
     List(Vec<(Operator, Command)>),
-    /// An `if` command. `test` holds the words between `if` and the command that it guards.
+    /// An `if` command. `test` holds the words of the condition, such as `not`, `exist` and `a.txt`.
     If {
         test: Vec<String>,
         then: Box<Command>,
@@ -37,24 +37,29 @@ pub enum Operator {
     Pipe,
 }
 
-/// Output that goes to a file.
+/// A redirect of output to a file: `> target` or `>> target`.
 #[derive(Debug)]
 pub struct Redirect {
     pub appends: bool,
     pub target: String,
 }
 
-/// Parses a line. Returns `None` if the command goes on in the next line, because a bracket is open or the line
-/// ends in a caret.
+/// Parses a command line. Returns `None` if the command continues on the next line, because a parenthesis is open or
+/// the line ends in `^`.
 pub fn parse(line: &str) -> Result<Option<Command>, ParseError> {
     check_size(line.as_bytes())?;
-    let mut parser =
-        Parser { rest: line, brackets: 0, depth: Depth::default(), commands: 0, is_unfinished: false };
+    let mut parser = Parser {
+        rest: line,
+        open_parentheses: 0,
+        depth: Depth::default(),
+        commands: 0,
+        is_unfinished: false,
+    };
     let command = parser.list()?;
     Ok((!parser.is_unfinished).then_some(command))
 }
 
-/// Splits arguments as cmd's own commands do, at blanks, commas, semicolons and equals signs outside quotes.
+/// Splits arguments as cmd's builtins do: at blanks, commas, semicolons and equals signs that are outside quotes.
 pub fn split(arguments: &str) -> Vec<&str> {
     let mut is_quoted = false;
     let is_separator = |letter: char| {
@@ -64,12 +69,15 @@ pub fn split(arguments: &str) -> Vec<&str> {
     arguments.split(is_separator).filter(|word| !word.is_empty()).collect()
 }
 
+/// A recursive-descent parser for one command, which may span several lines.
 struct Parser<'a> {
     rest: &'a str,
-    /// How many brackets are open. Outside them, `)` is an ordinary character.
-    brackets: usize,
+    /// The number of open parentheses. When none is open, `)` is an ordinary character.
+    open_parentheses: usize,
     depth: Depth,
+    /// The number of commands read so far, which is limited to [`MAX_TOKENS`].
     commands: usize,
+    /// Whether the text ended in the middle of a command.
     is_unfinished: bool,
 }
 
@@ -97,7 +105,7 @@ impl Parser<'_> {
         is_next
     }
 
-    /// Reads commands up to the end of the line, or to the bracket that closes them.
+    /// Reads commands up to the end of the line, or up to the `)` that closes their block.
     fn list(&mut self) -> Result<Command, ParseError> {
         self.nested(Self::joined_commands)
     }
@@ -144,7 +152,7 @@ impl Parser<'_> {
             let mut text = String::new();
             loop {
                 text += &self.text_until("");
-                // A digit before `>` or `<` is the number of a stream, not an argument.
+                // A digit before `>` or `<`, as in `2> log`, is a file descriptor and not an argument.
                 if self.rest.starts_with(['>', '<'])
                     && text.trim_end_matches(|it: char| it.is_ascii_digit()).ends_with(' ')
                 {
@@ -158,32 +166,34 @@ impl Parser<'_> {
         Ok(if redirects.is_empty() { command } else { Command::Redirected(Box::new(command), redirects) })
     }
 
+    /// Reads the lines after a `(`, and the `)` that closes them.
     fn block(&mut self) -> Result<Command, ParseError> {
-        self.brackets += 1;
+        self.open_parentheses += 1;
         let mut lines = vec![(Operator::Always, self.list()?)];
         while self.accept("\n") {
             lines.push((Operator::Always, self.list()?));
         }
-        self.brackets -= 1;
+        self.open_parentheses -= 1;
         if !self.accept(")") {
             self.check_unfinished("`)`")?;
         }
         Ok(Command::List(lines))
     }
 
-    /// Fails because `missing` is not there, unless the text has ended, in which case it may still come on the
-    /// next line.
+    /// Handles a `missing` token. At the end of the text this marks the command as unfinished, since the token may come
+    /// on the next line. Anywhere else it is a syntax error.
     fn check_unfinished(&mut self, missing: &str) -> Result<(), ParseError> {
         self.is_unfinished = self.rest.is_empty();
         if self.is_unfinished { Ok(()) } else { Err(ParseError::Syntax(format!("{missing} is missing"))) }
     }
 
-    /// Reads up to an operator, or one of `ends`, that stands outside quotes.
+    /// Reads up to the end of the line, or up to an unquoted operator or character of `ends`. Removes `^` escapes.
     fn text_until(&mut self, ends: &str) -> String {
         let (mut text, mut is_quoted, mut letters) = (String::new(), false, self.rest.chars());
         while let Some(letter) = letters.next() {
-            let is_operator =
-                "&|<>".contains(letter) || ends.contains(letter) || (letter == ')' && self.brackets > 0);
+            let is_operator = "&|<>".contains(letter)
+                || ends.contains(letter)
+                || (letter == ')' && self.open_parentheses > 0);
             match letter {
                 '\n' => break,
                 _ if is_operator && !is_quoted => break,
@@ -205,7 +215,7 @@ impl Parser<'_> {
         self.text_until(" \t")
     }
 
-    /// Reads a redirect if one comes next, and returns whether one did.
+    /// Reads a redirect if one comes next, and returns whether one did. Only output to a file is added to `redirects`.
     fn redirect(&mut self, redirects: &mut Vec<Redirect>) -> bool {
         let rest = self.rest.trim_start_matches([' ', '\t']);
         let rest = rest.strip_prefix(|it: char| it.is_ascii_digit()).unwrap_or(rest);

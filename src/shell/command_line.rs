@@ -1,10 +1,9 @@
-//! Splits and quotes Windows command lines. A Windows program gets one string, and splits it into arguments
-//! itself.
+//! Splits and quotes Windows command lines. A Windows program receives one string, and splits it into arguments itself.
 //!
-//! Most programs read `\"` as a quote. cmd does not, and PowerShell does not write it for cmd. An argument that
-//! passes from one of them to another can therefore come apart.
+//! Most programs read `\"` as a literal quote. cmd does not, and PowerShell does not escape quotes when it calls cmd.
+//! So an argument that passes between these programs can be split differently than its author meant.
 
-/// Splits a line as the C runtime does.
+/// Splits a command line into arguments, as Microsoft's C runtime does.
 pub fn split(line: &str) -> Vec<String> {
     let (mut words, mut word, mut is_quoted) = (Vec::new(), None::<String>, false);
     let mut letters = line.chars().peekable();
@@ -30,7 +29,8 @@ pub fn split(line: &str) -> Vec<String> {
     words
 }
 
-/// Quotes an argument so that [`split`] gives it back, as WSL and Git Bash do when they start a Windows program.
+/// Quotes an argument so that [`split`] returns it unchanged. WSL and Git Bash quote this way when they start a Windows
+/// program.
 pub fn quote(argument: &str) -> String {
     if !argument.is_empty() && !argument.contains([' ', '\t', '"']) {
         return argument.to_owned();
@@ -46,7 +46,8 @@ pub fn quote(argument: &str) -> String {
     quoted + &"\\".repeat(backslashes) + "\""
 }
 
-/// Quotes an argument as PowerShell does for cmd: only if it has a blank outside quotes, and with no escapes.
+/// Quotes an argument as PowerShell does when it calls cmd: only if the argument has a blank outside quotes, and
+/// without escaping anything.
 pub fn quote_as_powershell(argument: &str) -> String {
     let has_bare_blank = argument.split('"').step_by(2).any(|bare| bare.contains([' ', '\t']));
     if has_bare_blank { format!("\"{argument}\"") } else { argument.to_owned() }

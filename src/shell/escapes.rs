@@ -1,6 +1,6 @@
-//! Backslash escapes, as `$'…'`, `printf` and `echo -e` read them.
+//! Decodes backslash escapes, as `$'…'`, `printf` and `echo -e` do.
 
-/// Whose escapes to decode: those of `$'…'`, of `printf` or of `echo -e`.
+/// The construct whose escape rules apply: `$'…'`, `printf` or `echo -e`.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Dialect {
     Quote,
@@ -11,10 +11,11 @@ pub enum Dialect {
 /// Text whose backslash escapes have been decoded.
 pub struct Decoded {
     pub text: Vec<u8>,
-    /// Whether a `\c` escape ended the output.
+    /// Whether the text had a `\c` escape, at which `echo -e` stops printing.
     pub stopped: bool,
 }
 
+/// Replaces each backslash escape with the bytes that it denotes. An unrecognised escape is kept as it is.
 pub fn decode(mut rest: &[u8], dialect: Dialect) -> Decoded {
     let mut text = Vec::with_capacity(rest.len());
     loop {
@@ -22,6 +23,7 @@ pub fn decode(mut rest: &[u8], dialect: Dialect) -> Decoded {
             [] => return Decoded { text, stopped: false },
             [b'\\', b'c', ..] if dialect == Dialect::Echo => return Decoded { text, stopped: true },
             [b'\\', b'c', letter, after @ ..] if dialect == Dialect::Quote => {
+                // `\cX` is the control character Ctrl-X.
                 text.push(letter & 0x1f);
                 after
             }
@@ -34,9 +36,9 @@ pub fn decode(mut rest: &[u8], dialect: Dialect) -> Decoded {
     }
 }
 
-/// Decodes what follows a backslash, and returns the rest.
+/// Appends to `text` the decoded form of the escape that follows a backslash. Returns the bytes after the escape.
 fn decode_one<'a>(escape: &'a [u8], dialect: Dialect, text: &mut Vec<u8>) -> &'a [u8] {
-    let (digits, radix, most) = match escape {
+    let (digits, radix, max_digits) = match escape {
         [b'0', digits @ ..] if dialect == Dialect::Echo => (digits, 8, 3),
         [b'0'..=b'7', ..] if dialect != Dialect::Echo => (escape, 8, 3),
         [b'x', digits @ ..] => (digits, 16, 2),
@@ -53,13 +55,14 @@ fn decode_one<'a>(escape: &'a [u8], dialect: Dialect, text: &mut Vec<u8>) -> &'a
             return &escape[usize::from(known.is_some())..];
         }
     };
-    let values = digits.iter().take(most).map_while(|&digit| char::from(digit).to_digit(radix));
+    let values = digits.iter().take(max_digits).map_while(|&digit| char::from(digit).to_digit(radix));
     let (count, value) = values.fold((0, 0), |(count, value), digit| (count + 1, value * radix + digit));
     if count == 0 && radix == 16 {
         text.push(b'\\');
         return escape;
     }
-    match char::from_u32(value).filter(|_| most > 3) {
+    // Only `\u` and `\U` take more than three digits. They give a character, and the other escapes give one byte.
+    match char::from_u32(value).filter(|_| max_digits > 3) {
         Some(character) => text.extend(character.encode_utf8(&mut [0; 4]).bytes()),
         None => text.push(value as u8),
     }

@@ -1,4 +1,4 @@
-//! Has the `rable` crate parse an outline, and converts its tree into guard's.
+//! Parses an [`Outline`] of a bash script with the `rable` crate, and converts rable's syntax tree into guard's.
 
 use std::sync::Arc;
 use std::{mem, thread};
@@ -10,35 +10,40 @@ use rable::{ListItem, ListOperator, Node, NodeKind};
 use super::{Arm, Assignment, Command, MAX_NESTING, ParseError, Part, Redirect, RedirectKind, Result, Word};
 use super::{literal, push_bare, split_once};
 
-/// A script in plain ASCII, in which each complex word is replaced by its number: `'7'` stands for `words[7]`.
+/// A bash script reduced to plain ASCII, so that rable sees only its grammar.
+///
+/// Each word that has quotes, expansions or unusual characters is replaced by a *placeholder*, which is its index in
+/// `words` between single quotes. For example, `rm "$a" b` becomes `rm '0' b`.
 #[derive(Default)]
 pub struct Outline {
     pub text: String,
     pub words: Vec<Word>,
+    /// The number of words and operators in `text`.
     pub tokens: usize,
 }
 
-/// The outline writes a heredoc as a `<<<` whose target starts with this mark. Unlike a real `<<<`, it gets no
-/// newline added.
+/// The prefix that marks a heredoc in an outline, which writes it as `<<<` followed by this mark and a placeholder. The
+/// mark tells it from a real `<<<`, to whose text bash adds a newline.
 const HEREDOC_MARK: &str = "''";
 
 impl Outline {
-    pub fn push_number(&mut self, word: Word) {
+    /// Stores `word` in `words`, and adds its placeholder to the text.
+    pub fn push_placeholder(&mut self, word: Word) {
         put!(self.text, "'{}'", self.words.len());
         self.words.push(word);
     }
 
-    /// Adds a heredoc, and returns the index of the word that will hold its body.
+    /// Adds a heredoc, and returns the index in `words` at which the caller must store its body.
     pub fn push_heredoc(&mut self) -> usize {
         self.text.push_str("<<<");
         self.text.push_str(HEREDOC_MARK);
-        self.push_number(Word::new());
+        self.push_placeholder(Word::new());
         self.words.len() - 1
     }
 
-    /// Adds a word. Only keywords, test operators, descriptors and names matter to the grammar, so any other word
-    /// is replaced by its number.
-    pub fn push_word(&mut self, word: Word, hidden: bool) {
+    /// Adds a word. Only keywords, test operators, file descriptors and names matter to the grammar, so any other word
+    /// is replaced by a placeholder.
+    pub fn push_word(&mut self, word: Word) {
         let plain = |text: &[u8]| {
             let name = text.strip_prefix(b"{").and_then(|text| text.strip_suffix(b"}")).unwrap_or(text);
             name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(byte))
@@ -47,18 +52,19 @@ impl Outline {
                     .any(|sign| sign.as_bytes() == text)
         };
         match &word[..] {
-            [Part::Bare(text)] if !hidden && plain(text) => {
-                self.text.extend(text.iter().map(|&b| char::from(b)))
-            }
-            _ => self.push_number(word),
+            [Part::Bare(text)] if plain(text) => self.text.extend(text.iter().map(|&b| char::from(b))),
+            _ => self.push_placeholder(word),
         }
     }
 }
 
+/// Parses an outline. `depth` is the level of nesting at which its text occurs in the whole command.
 pub fn parse(outline: Outline, depth: usize) -> Result<Command> {
-    /// rable recurses once for each item of a list, so an outline with more tokens than this is parsed on a stack
-    /// that is sized for it.
+    /// rable recurses once for each item of a list. So an outline with more tokens than this is parsed on a new thread,
+    /// whose stack is sized for the outline.
     const TOKENS_ON_ANY_STACK: usize = 48;
+    const BASE_STACK_BYTES: usize = 32 << 20;
+    const STACK_BYTES_PER_TOKEN: usize = 4096;
     let tokens = outline.tokens;
     let work = move || {
         let mut tree = TreeConverter { words: outline.words, depth };
@@ -68,7 +74,8 @@ pub fn parse(outline: Outline, depth: usize) -> Result<Command> {
     if tokens <= TOKENS_ON_ANY_STACK {
         return work();
     }
-    let parser = thread::Builder::new().stack_size((32 << 20) + tokens * 4096).spawn(work);
+    let parser =
+        thread::Builder::new().stack_size(BASE_STACK_BYTES + tokens * STACK_BYTES_PER_TOKEN).spawn(work);
     parser.ok().and_then(|parser| parser.join().ok()).unwrap_or(Err(ParseError::TooManyTokens))
 }
 
@@ -76,12 +83,14 @@ fn sequence(mut commands: Vec<Command>) -> Command {
     if commands.len() == 1 { commands.remove(0) } else { Command::Sequence(commands) }
 }
 
+/// Converts rable's nodes into [`Command`]s, and replaces each placeholder with the word that it refers to.
 struct TreeConverter {
     words: Vec<Word>,
     depth: usize,
 }
 
 impl TreeConverter {
+    /// Rewords an error from rable. Its own message may quote a placeholder, which would mean nothing to the user.
     fn explain(&self, error: &rable::RableError) -> ParseError {
         let message = error.message();
         if message.contains("depth") {
@@ -96,22 +105,23 @@ impl TreeConverter {
         })
     }
 
-    fn text(&mut self, outline: &str) -> Word {
+    /// Converts a piece of the outline's text back into a word. Each placeholder can be restored only once.
+    fn restore_word(&mut self, outline: &str) -> Word {
         let mut word = Word::new();
         for (index, piece) in outline.split('\'').enumerate() {
             if index % 2 == 0 {
                 push_bare(&mut word, piece.as_bytes());
-            } else if let Some(hidden) =
+            } else if let Some(stored) =
                 piece.parse().ok().and_then(|number: usize| self.words.get_mut(number))
             {
-                word.append(&mut mem::take(hidden));
+                word.append(&mut mem::take(stored));
             }
         }
         word
     }
 
     fn word(&mut self, node: &Node) -> Word {
-        self.text(written(node))
+        self.restore_word(outline_text(node))
     }
 
     fn words(&mut self, nodes: &[Node]) -> Vec<Word> {
@@ -142,6 +152,7 @@ impl TreeConverter {
         })
     }
 
+    /// Converts one node. If it is a compound command, its redirects are returned too, for the caller to attach.
     fn convert<'n>(&mut self, node: &'n Node) -> Result<(Command, &'n [Node])> {
         let none: &[Node] = &[];
         Ok(match &node.kind {
@@ -150,7 +161,7 @@ impl TreeConverter {
             }
             NodeKind::List { items } => (self.list(items)?, none),
             NodeKind::Pipeline { commands, .. } => {
-                // `|&` after a compound command leaves a stray redirect among the commands.
+                // After a compound command, rable represents `|&` as an extra redirect node among the stages.
                 let stages = commands.iter().filter(|stage| !matches!(stage.kind, NodeKind::Redirect { .. }));
                 (Command::Pipeline(stages.map(|stage| self.command(stage)).collect::<Result<_>>()?), none)
             }
@@ -170,7 +181,9 @@ impl TreeConverter {
             NodeKind::For { var, words, body, redirects }
             | NodeKind::Select { var, words, body, redirects } => {
                 let words = match words.as_deref() {
-                    Some(words) if words.iter().all(|word| written(word) != "\"$@\"") => self.words(words),
+                    Some(words) if words.iter().all(|word| outline_text(word) != "\"$@\"") => {
+                        self.words(words)
+                    }
                     _ => all_arguments(),
                 };
                 let select = matches!(node.kind, NodeKind::Select { .. });
@@ -188,9 +201,10 @@ impl TreeConverter {
             }
             NodeKind::Function { name, body } => {
                 let body = Arc::new(self.command(body)?);
-                match &self.text(name)[..] {
+                match &self.restore_word(name)[..] {
                     [Part::Bare(name)] => (Command::Function { name: name.clone(), body }, none),
-                    // bash refuses a name with quotes or expansions, fails, and goes on.
+                    // bash refuses a function name that has quotes or expansions. The definition fails, and the script
+                    // continues.
                     _ => (Command::Not(Box::new(Command::Sequence(Vec::new()))), none),
                 }
             }
@@ -206,7 +220,7 @@ impl TreeConverter {
                 (self.command(inner)?, none)
             }
             NodeKind::ArithmeticCommand { raw_content, redirects, .. } => {
-                (Command::Arithmetic(self.text(raw_content)), redirects)
+                (Command::Arithmetic(self.restore_word(raw_content)), redirects)
             }
             NodeKind::CondAnd { left, right } | NodeKind::CondOr { left, right } => {
                 let on_success = matches!(node.kind, NodeKind::CondAnd { .. });
@@ -231,8 +245,8 @@ impl TreeConverter {
         Command::Simple { assignments, words, redirects: self.redirects(redirects) }
     }
 
-    /// Converts a list of commands. rable nests lists to the left, as deep as they are long, so this uses a loop
-    /// instead of recursion.
+    /// Converts commands that are joined by `;`, `&`, `&&` or `||`. rable nests such a list to the left, as deep as the
+    /// list is long, so this function uses a loop instead of recursion.
     fn list(&mut self, mut items: &[ListItem]) -> Result<Command> {
         let is_chain = |items: &[ListItem]| {
             items
@@ -240,6 +254,7 @@ impl TreeConverter {
                 .is_some_and(|item| matches!(item.operator, Some(ListOperator::And | ListOperator::Or)))
         };
         let chain = is_chain(items);
+        // This collects each command with the operator before it, from the last to the first.
         let mut backwards = Vec::new();
         while let Some((first, later)) = items.split_first() {
             for item in later.iter().rev() {
@@ -272,9 +287,10 @@ impl TreeConverter {
         Ok(if chain { Command::Chain(Box::new(sequence(commands)), links) } else { sequence(commands) })
     }
 
+    /// Converts `for ((start; condition; step))` into `((start))` followed by a `while` loop.
     fn counting_loop(&mut self, header: &str, body: &Node) -> Result<Command> {
         let malformed = || ParseError::Syntax("`for ((…))` needs three parts".into());
-        let (start, rest) = split_once(&self.text(header), b";").ok_or_else(malformed)?;
+        let (start, rest) = split_once(&self.restore_word(header), b";").ok_or_else(malformed)?;
         let (mut condition, step) = split_once(&rest, b";").ok_or_else(malformed)?;
         if literal(&condition).is_some_and(|text| text.trim_ascii().is_empty()) {
             push_bare(&mut condition, b"1");
@@ -299,20 +315,22 @@ impl TreeConverter {
             ">&" | "<&" | ">&-" => RedirectKind::Duplicate,
             _ => RedirectKind::Write,
         };
-        if kind == RedirectKind::Text && !written(target_node).starts_with(HEREDOC_MARK) {
+        if kind == RedirectKind::Text && !outline_text(target_node).starts_with(HEREDOC_MARK) {
             target.push(Part::Quoted(b"\n".to_vec()));
         }
         let descriptor = match fd {
-            // bash gives `{name}>` a descriptor from 10 up.
+            // For `{name}> file`, bash picks a free file descriptor from 10 up.
             _ if varfd.is_some() => 10,
             0.. => *fd,
+            // With no number, `<` redirects descriptor 0 and `>` redirects descriptor 1.
             _ => i32::from(!op.starts_with('<')),
         };
         Some(Redirect { kind, descriptor, target })
     }
 }
 
-fn written(node: &Node) -> &str {
+/// Returns a word node's text as it appears in the outline, placeholders included.
+fn outline_text(node: &Node) -> &str {
     match &node.kind {
         NodeKind::Word { value, .. } | NodeKind::CondTerm { value, .. } => value,
         _ => "",

@@ -1,9 +1,9 @@
-//! The commands of a bash line, for callers that need their words and not their effects.
+//! Lists the simple commands in bash text, for callers that need their words but not their effects.
 
 use super::{Command, ExpansionKind, Part, parse};
 
-/// The words of each simple command in `line`, in order, with quotes removed and expansions as they were written.
-/// A line that does not parse has none.
+/// Returns the words of each simple command in `line`, in order. Quotes are removed, and expansions such as `$HOME`
+/// keep their source text. The result is empty if `line` does not parse.
 pub fn simple_commands(line: &[u8]) -> Vec<Vec<String>> {
     let mut found = Vec::new();
     if let Ok(command) = parse(line) {
@@ -36,7 +36,7 @@ fn list(command: &Command, found: &mut Vec<Vec<String>>) {
     inner.into_iter().for_each(|command| list(command, found));
 }
 
-/// The text of a word. The commands of any `$(…)` in it are added to `found`.
+/// Returns the text of a word, and adds the commands of any `$(…)` or `<(…)` in the word to `found`.
 fn as_written(word: &[Part], found: &mut Vec<Vec<String>>) -> String {
     let text = |part: &Part| match part {
         Part::Bare(text) | Part::Quoted(text) => String::from_utf8_lossy(text).into_owned(),

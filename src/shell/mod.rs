@@ -1,9 +1,9 @@
 //! Parses command text into a syntax tree, for bash, [`powershell`] and [`cmd`].
 //!
-//! Bash is parsed in two steps. [`scan`] reads quotes, substitutions and heredocs, and produces an *outline* in
-//! which each of them is replaced by a number. [`grammar`] has the `rable` crate parse that outline. So every
-//! level of nesting is parsed exactly once, the limits are checked before rable runs, and bytes that are not UTF-8
-//! never reach it.
+//! Bash is parsed in two steps. [`scan`] reads quotes, substitutions and heredocs, and produces an *outline*: the same
+//! script with each complex word replaced by a numbered placeholder. [`grammar`] then parses the outline with the
+//! `rable` crate. This way each level of nesting is parsed exactly once, the size limits are checked before rable runs,
+//! and rable never sees bytes that are not UTF-8.
 
 pub mod arithmetic;
 pub mod braces;
@@ -26,13 +26,15 @@ use crate::text::words::{bytes, grouped};
 
 type Result<T, E = ParseError> = std::result::Result<T, E>;
 
+/// The length of the longest text that is parsed.
 const MAX_BYTES: usize = 4 << 20;
 /// The most words, operators and quoted pieces that a command may have. The text inside quotes and heredocs does
 /// not count.
 const MAX_TOKENS: usize = 100_000;
+/// The deepest nesting of brackets, quotes and substitutions that is parsed.
 pub const MAX_NESTING: usize = 64;
 
-/// Why a command could not be parsed: its syntax is wrong, or it passes a limit on size or nesting.
+/// The reason that a command could not be parsed: a syntax error, or an exceeded limit on size or nesting.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum ParseError {
     Syntax(String),
@@ -54,24 +56,27 @@ impl fmt::Display for ParseError {
 
 /// How deeply a parser has recursed.
 #[derive(Debug, Clone, Copy, Default)]
-struct Depth(usize);
+struct Depth {
+    levels: usize,
+}
 
 /// A recursive parser, whose depth is limited so that no text can overflow the stack.
 trait Recursive: Sized {
     fn depth(&mut self) -> &mut Depth;
 
-    /// Calls `read` one level of nesting deeper, and fails if that passes the limit.
+    /// Calls `read` one level of nesting deeper. Fails if that would exceed [`MAX_NESTING`].
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        if self.depth().0 >= MAX_NESTING {
+        if self.depth().levels >= MAX_NESTING {
             return Err(ParseError::TooDeep);
         }
-        self.depth().0 += 1;
+        self.depth().levels += 1;
         let result = read(self);
-        self.depth().0 -= 1;
+        self.depth().levels -= 1;
         result
     }
 }
 
+/// Fails if `text` is too long to parse, or contains a NUL byte.
 fn check_size(text: &[u8]) -> Result<(), ParseError> {
     if text.len() > MAX_BYTES {
         return Err(ParseError::TooLong);
@@ -82,20 +87,27 @@ fn check_size(text: &[u8]) -> Result<(), ParseError> {
     Ok(())
 }
 
-/// Parses bash.
+/// Parses a bash command or script.
 pub fn parse(text: &[u8]) -> Result<Command, ParseError> {
     check_size(text)?;
-    scan::Scanner::new(text, Depth::default(), &mut scan::Usage::default()).script(false)
+    scan::Scanner::new(text, Depth::default(), &mut scan::Usage::default()).script(scan::ScriptEnd::EndOfText)
 }
 
-/// Parses the lines that bash would run before it reached the syntax error in `text`. Only a few cut-off points
-/// are tried.
+/// Parses the longest run of whole lines at the start of `text` that is valid bash. bash runs a script line by line, so
+/// it would run these lines before it reported a later syntax error. To bound the work, only the last few line ends in
+/// the first 16 KiB are tried.
 pub fn parse_leading_lines(text: &[u8]) -> Option<Command> {
-    let text = &text[..text.len().min(16 << 10)];
-    (0..text.len()).rev().filter(|&at| text[at] == b'\n').take(32).find_map(|end| parse(&text[..end]).ok())
+    const MAX_LEADING_BYTES: usize = 16 << 10;
+    const MAX_ATTEMPTS: usize = 32;
+    let text = &text[..text.len().min(MAX_LEADING_BYTES)];
+    (0..text.len())
+        .rev()
+        .filter(|&at| text[at] == b'\n')
+        .take(MAX_ATTEMPTS)
+        .find_map(|end| parse(&text[..end]).ok())
 }
 
-/// Whether `text` can name a variable.
+/// Returns whether `text` is a valid name for a shell variable.
 pub fn is_name(text: &[u8]) -> bool {
     text.first().is_some_and(|first| !first.is_ascii_digit()) && name_length(text) == text.len()
 }

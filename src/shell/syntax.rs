@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+/// One word of a command before expansion, such as `"$dir"/*.txt`.
 pub type Word = Vec<Part>;
 
 /// One piece of a word. The quoting is kept, because it decides which expansions apply.
@@ -9,10 +10,11 @@ pub type Word = Vec<Part>;
 pub enum Part {
     /// Unquoted text, in which braces, `~` and glob characters are expanded.
     Bare(Vec<u8>),
+    /// Text in single quotes or after a backslash, in which nothing is expanded.
     Quoted(Vec<u8>),
     DoubleQuoted(Word),
     Expansion(Arc<Expansion>),
-    /// The `(a b)` of an assignment.
+    /// The `(a b)` of an array assignment such as `list=(a b)`.
     Array(Vec<Word>),
 }
 
@@ -20,7 +22,7 @@ pub enum Part {
 #[derive(Debug)]
 pub struct Expansion {
     pub kind: ExpansionKind,
-    /// The expansion's source text, shortened. It is shown in place of a value that is unknown.
+    /// The expansion's source text, or `$(…)` if that is long. Messages show it in place of an unknown value.
     pub written: Vec<u8>,
 }
 
@@ -51,14 +53,16 @@ pub struct Parameter {
 #[derive(Debug)]
 pub enum Operator {
     None,
+    /// `${#name}`.
     Length,
-    /// `${name-word}` and its relatives. `sign` is `-`, `=`, `?` or `+`, and `or_empty` says that a colon precedes
-    /// it.
+    /// `${name-word}`, `${name=word}`, `${name?word}` or `${name+word}`. `sign` is the operator's character. `or_empty`
+    /// is set if a colon precedes the sign, which makes an empty value count as unset.
     IfUnset {
         sign: u8,
         or_empty: bool,
         word: Word,
     },
+    /// `${name#pattern}`, or `${name%pattern}` if `suffix` is set. `longest` is set if the sign is doubled.
     Trim {
         suffix: bool,
         longest: bool,
@@ -70,22 +74,24 @@ pub enum Operator {
         pattern: Word,
         with: Word,
     },
+    /// `${name:offset}` or `${name:offset:length}`.
     Slice {
         offset: Word,
         length: Option<Word>,
     },
+    /// `${name^}` if `upper` is set, and otherwise `${name,}`. `all` is set if the sign is doubled.
     Case {
         upper: bool,
         all: bool,
     },
-    /// An operator that guard does not evaluate, with the word inside it.
+    /// An operator that guard does not evaluate. Its word is kept, since the word may contain commands.
     Other(Word),
 }
 
-/// A node of bash's syntax tree, and what [`parse`](super::parse) returns for a whole script.
+/// A node of bash's syntax tree. [`parse`](super::parse) returns one node for a whole script.
 ///
-/// Words are not expanded yet. Constructs that act alike share a variant: `for ((…))` is a `While`, and `select`
-/// is a `For`.
+/// Words are not expanded yet. Constructs that behave alike share a variant: `for ((…))` is a `While`, and `select` is
+/// a `For`.
 #[derive(Debug)]
 pub enum Command {
     Simple {
@@ -94,7 +100,7 @@ pub enum Command {
         redirects: Vec<Redirect>,
     },
     Sequence(Vec<Command>),
-    /// Each later command runs if the status so far is success (`true`, `&&`) or failure (`||`).
+    /// Commands joined by `&&` and `||`. The flag with each later command is true for `&&` and false for `||`.
     Chain(Box<Command>, Vec<(bool, Command)>),
     Pipeline(Vec<Command>),
     Background(Box<Command>),
@@ -106,13 +112,13 @@ pub enum Command {
         then: Box<Command>,
         otherwise: Box<Command>,
     },
-    /// A loop with a condition. `step` is the third part of `for ((…))`.
+    /// A `while`, `until` or `for ((…))` loop. `step` is the third expression of `for ((…))`.
     While {
         condition: Box<Command>,
         body: Box<Command>,
         step: Option<Word>,
     },
-    /// A loop over words. If it is a `select`, a person chooses among the words.
+    /// A loop over words. `select` is set for a `select` loop, in which the user chooses among the words.
     For {
         name: String,
         words: Vec<Word>,
@@ -128,7 +134,7 @@ pub enum Command {
         body: Arc<Command>,
     },
     Arithmetic(Word),
-    /// One test of `[[ … ]]`, whose `&&`, `||` and `!` are chains and negations.
+    /// One test inside `[[ … ]]`, such as `-f a`. The `&&`, `||` and `!` around tests become `Chain` and `Not` nodes.
     Test {
         operator: String,
         operands: Vec<Word>,
@@ -182,11 +188,11 @@ pub enum RedirectKind {
     Write,
     Append,
     ReadWrite,
-    /// `>&`, whose target is a descriptor or else a file.
+    /// `>&` or `<&`. The target is usually a file descriptor, as in `2>&1`, but may be a file, as in `>& log`.
     Duplicate,
 }
 
-/// The text of a word that has nothing to expand.
+/// Returns the text of a word without its quotes, or `None` if the word contains an [`Expansion`] or an array.
 pub fn literal(word: &[Part]) -> Option<Vec<u8>> {
     let mut text = Vec::new();
     for part in word {
@@ -208,7 +214,7 @@ pub fn push_bare(word: &mut Word, text: &[u8]) {
     }
 }
 
-/// The word before and after the first unquoted `separator`.
+/// Splits a word at the first unquoted `separator`, and returns the parts before and after the separator.
 pub fn split_once(word: &[Part], separator: &[u8]) -> Option<(Word, Word)> {
     word.iter().enumerate().find_map(|(index, part)| {
         let Part::Bare(text) = part else { return None };
@@ -222,7 +228,7 @@ pub fn split_once(word: &[Part], separator: &[u8]) -> Option<(Word, Word)> {
 }
 
 impl Assignment {
-    /// Reads `name=value`, `name+=value` or `name[index]=value`.
+    /// Parses `name=value`, `name+=value` or `name[index]=value`. Returns `None` for any other word.
     pub fn from_word(word: &[Part]) -> Option<Self> {
         let Some(Part::Bare(first)) = word.first() else { return None };
         let name = &first[..super::name_length(first)];

@@ -1,24 +1,26 @@
-//! Bash text as a flat list of tokens, for callers that recognise a known wrapper by its exact form.
+//! Splits bash text into a flat list of tokens. Callers use this to recognise a command by its exact form, such as a
+//! hook that guard has installed.
 //!
-//! The words are read by the parser's own scanner, so the two agree on every quote and substitution.
+//! The words are read by the parser's own scanner, so the tokens and the syntax tree agree on every quote and
+//! substitution.
 
-use super::scan::{Context, Scanner, Usage};
+use super::scan::{Context, Scanner, Usage, read_word};
 use super::{Depth, literal};
 
 /// One token of shell text.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Token {
-    /// A word with its quotes taken off. If the shell would substitute anything in it, `expands` is set and the word
-    /// stands as it was written.
+    /// A word. If it contains an expansion such as `$x`, `expands` is set and `text` is its source text. Otherwise
+    /// `text` is the word without its quotes.
     Word { text: Vec<u8>, expands: bool },
     /// A run of `&`, `|`, `;`, parentheses and line feeds.
     Separator(Vec<u8>),
-    /// `<`, `>|`, `2>&` and the like, without the target.
+    /// A redirect operator such as `<`, `>|` or `>&`, without its file descriptor or its target.
     Redirect(Vec<u8>),
 }
 
 impl Token {
-    /// The word, if the shell would take it exactly as it stands.
+    /// Returns the token's text if the token is a word that contains no expansion.
     pub fn literal(&self) -> Option<&[u8]> {
         match self {
             Self::Word { text, expands: false } => Some(text),
@@ -26,6 +28,7 @@ impl Token {
         }
     }
 
+    /// Returns whether the token's text equals `wanted`.
     pub fn is(&self, wanted: &str) -> bool {
         let (Self::Word { text, .. } | Self::Separator(text) | Self::Redirect(text)) = self;
         text == wanted.as_bytes()
@@ -49,7 +52,7 @@ pub fn split(text: &[u8]) -> Option<Vec<Token>> {
             tokens.push(Token::Redirect(take_while(&mut scanner, |byte| b"<>&|".contains(&byte))));
         } else {
             let start = scanner.at;
-            let word = scanner.word(Context::Command).ok().filter(|_| scanner.at > start)?;
+            let word = read_word(&mut scanner, Context::Command).ok().filter(|_| scanner.at > start)?;
             tokens.push(match literal(&word) {
                 Some(text) => Token::Word { text, expands: false },
                 None => Token::Word { text: text.get(start..scanner.at)?.to_vec(), expands: true },

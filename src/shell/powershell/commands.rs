@@ -1,5 +1,6 @@
-//! Pipelines, and the commands in them with their arguments and redirects.
+//! Parses PowerShell's pipelines, and the commands in them with their arguments and redirects.
 
+use super::expressions::Comma;
 use super::reader::{Reader, ends_word, is_dash, is_line_end, is_name_letter, is_quote};
 use super::{
     Argument, Expression, Parsed, Redirect, Stage, StageKind, Statement, expressions, statements, strings,
@@ -23,15 +24,18 @@ pub fn pipelines(reader: &mut Reader<'_>) -> Parsed<Statement> {
     };
     let first = pipeline_from(first, reader)?;
     let mut links = Vec::new();
-    while let Some(on_success) =
-        [true, false].into_iter().find(|it| reader.accept(if *it { "&&" } else { "||" }))
-    {
+    loop {
+        let on_success = reader.accept("&&");
+        if !on_success && !reader.accept("||") {
+            break;
+        }
         reader.skip_lines();
         links.push((on_success, pipeline_from(stage(reader)?, reader)?));
     }
     Ok(Statement::Pipelines(first, links))
 }
 
+/// Reads `=` or an operator such as `+=` if one comes next, and returns the part before the `=`.
 fn assignment_operator(reader: &mut Reader<'_>) -> Option<&'static str> {
     let operator = ["", "+", "-", "*", "/", "%", "??"]
         .into_iter()
@@ -40,10 +44,11 @@ fn assignment_operator(reader: &mut Reader<'_>) -> Option<&'static str> {
     Some(operator)
 }
 
+/// Reads the rest of the pipeline whose `first` stage has been read.
 fn pipeline_from(first: Stage, reader: &mut Reader<'_>) -> Parsed<Vec<Stage>> {
     let mut stages = vec![first];
     loop {
-        // The pipe may start the next line.
+        // The `|` may be at the start of the next line.
         let end = reader.at;
         reader.skip_lines();
         if reader.rest().starts_with("||") || !reader.accept("|") {
@@ -59,7 +64,7 @@ fn stage(reader: &mut Reader<'_>) -> Parsed<Stage> {
     reader.count_token()?;
     let (start, mut redirects) = (reader.at, Vec::new());
     let kind = if expressions::starts_here(reader) {
-        let expression = expressions::expression(reader, true)?;
+        let expression = expressions::expression(reader, Comma::BuildsList)?;
         while redirect(reader, &mut redirects)? {}
         StageKind::Expression(expression)
     } else {
@@ -86,7 +91,8 @@ fn command(reader: &mut Reader<'_>, redirects: &mut Vec<Redirect>) -> Parsed<Sta
     Ok(StageKind::Command { name, is_dotted, arguments })
 }
 
-/// Reads a redirect if one comes next, and returns whether one did.
+/// Reads a redirect if one comes next, and returns whether one did. A merge of two streams, such as `2>&1`, is not
+/// added to `redirects`.
 fn redirect(reader: &mut Reader<'_>, redirects: &mut Vec<Redirect>) -> Parsed<bool> {
     reader.skip_blanks();
     let stream =
@@ -154,8 +160,9 @@ fn list(reader: &mut Reader<'_>) -> Parsed<Expression> {
 
 /// Reads one value among a command's arguments.
 ///
-/// A value that starts with a quote or a bracket ends where that closes, and any text directly after it is the
-/// next argument. That is how `"rd /s \"C:\x\""` comes apart.
+/// A value that starts with a quote or a bracket ends at the matching quote or bracket, and any text directly after
+/// that is the next argument. A backslash escapes nothing, so `"rd /s \"C:\x\""` is two arguments, of which the first
+/// is `rd /s \`.
 pub fn value(reader: &mut Reader<'_>) -> Parsed<Expression> {
     reader.count_token()?;
     let start = reader.at;

@@ -5,12 +5,38 @@ use super::{Accessor, Expression, Parsed, statements, strings};
 use crate::shell::Recursive;
 use crate::text::matching::one_of;
 
-/// The comparison operators. Each may also start with `c` or `i`, which says whether case matters.
+/// The comparison operators. Each also has a case-sensitive form such as `-ceq`, and a case-insensitive form such as
+/// `-ieq`.
 const COMPARISONS: &str =
     "eq ne gt ge lt le like notlike match notmatch replace contains notcontains in notin split";
+/// The prefix operators that are written as a dash and a word, such as `-not`.
 const UNARY_WORDS: &str = "not bnot split csplit isplit join";
 
-/// Whether a statement that starts here is an expression, and not a command.
+/// What a comma means in the expression being read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Comma {
+    /// A comma joins values into a list, as in `$a = 1, 2`.
+    BuildsList,
+    /// A comma ends the expression, as it does between the arguments of a method.
+    EndsExpression,
+}
+
+/// How tightly a binary operator binds, from the loosest to the tightest.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Precedence {
+    /// A level below that of every operator.
+    Lowest,
+    Logical,
+    Bitwise,
+    Comparison,
+    Coalescing,
+    Additive,
+    Multiplicative,
+    Format,
+    Range,
+}
+
+/// Returns whether the text that comes next is an expression, such as `$a + 1`, as opposed to a command.
 pub fn starts_here(reader: &mut Reader<'_>) -> bool {
     let (start, second) = (reader.at, reader.peek_second());
     let is_expression = match reader.peek() {
@@ -24,68 +50,78 @@ pub fn starts_here(reader: &mut Reader<'_>) -> bool {
     is_expression
 }
 
-/// Reads an expression. A comma ends it unless `allows_commas` is set, as it is not among a method's arguments.
-pub fn expression(reader: &mut Reader<'_>, allows_commas: bool) -> Parsed<Expression> {
-    let condition = operations(reader, 0, allows_commas)?;
+/// Reads an expression, including the ternary form `a ? b : c`.
+pub fn expression(reader: &mut Reader<'_>, comma: Comma) -> Parsed<Expression> {
+    let condition = operations(reader, Precedence::Lowest, comma)?;
     if reader.rest().starts_with("??") || !reader.accept("?") {
         return Ok(condition);
     }
     reader.nested(|reader| {
         reader.skip_lines();
-        let then = expression(reader, allows_commas)?;
+        let then = expression(reader, comma)?;
         reader.expect(":")?;
         reader.skip_lines();
-        Ok(Expression::Ternary(Box::new([condition, then, expression(reader, allows_commas)?])))
+        Ok(Expression::Ternary(Box::new([condition, then, expression(reader, comma)?])))
     })
 }
 
-/// Reads operands with the operators between them that bind more tightly than `above`.
-fn operations(reader: &mut Reader<'_>, above: u8, allows_commas: bool) -> Parsed<Expression> {
-    let first = list(reader, allows_commas)?;
+/// Reads operands and the binary operators between them. Stops at an operator whose precedence is not higher than
+/// `above`.
+fn operations(reader: &mut Reader<'_>, above: Precedence, comma: Comma) -> Parsed<Expression> {
+    let first = list(reader, comma)?;
     let mut rest = Vec::new();
     loop {
         reader.skip_blanks();
         let start = reader.at;
-        let Some((operator, strength)) = binary_operator(reader).filter(|(_, strength)| *strength > above)
+        let Some((operator, precedence)) =
+            binary_operator(reader).filter(|(_, precedence)| *precedence > above)
         else {
             reader.at = start;
             return Ok(if rest.is_empty() { first } else { Expression::Operations(Box::new(first), rest) });
         };
         reader.skip_lines();
-        rest.push((operator, operations(reader, strength, allows_commas)?));
+        rest.push((operator, operations(reader, precedence, comma)?));
     }
 }
 
-/// The operator that comes next, and how tightly it binds.
-fn binary_operator(reader: &mut Reader<'_>) -> Option<(String, u8)> {
-    let (operator, strength) = if reader.take_if(is_dash) {
+/// Reads the binary operator that comes next, and returns its name and precedence. After `None`, the caller must reset
+/// the reader's position.
+fn binary_operator(reader: &mut Reader<'_>) -> Option<(String, Precedence)> {
+    let (operator, precedence) = if reader.take_if(is_dash) {
         let word = reader.take_while(|letter| letter.is_ascii_alphabetic()).to_ascii_lowercase();
         let is_comparison = one_of(&word, COMPARISONS)
             || word.strip_prefix(['c', 'i']).is_some_and(|plain| one_of(plain, COMPARISONS));
         match word.as_str() {
-            "" => ("-".into(), 5),
-            "and" | "or" | "xor" => (word, 1),
-            "band" | "bor" | "bxor" => (word, 2),
-            "is" | "isnot" | "as" | "join" | "shl" | "shr" => (word, 3),
-            "f" => (word, 7),
-            _ if is_comparison => (word, 3),
+            "" => ("-".into(), Precedence::Additive),
+            "and" | "or" | "xor" => (word, Precedence::Logical),
+            "band" | "bor" | "bxor" => (word, Precedence::Bitwise),
+            "is" | "isnot" | "as" | "join" | "shl" | "shr" => (word, Precedence::Comparison),
+            "f" => (word, Precedence::Format),
+            _ if is_comparison => (word, Precedence::Comparison),
             _ => return None,
         }
     } else {
-        let signs = [("??", 4), ("+", 5), ("*", 6), ("/", 6), ("%", 6), ("..", 8)];
+        let signs = [
+            ("??", Precedence::Coalescing),
+            ("+", Precedence::Additive),
+            ("*", Precedence::Multiplicative),
+            ("/", Precedence::Multiplicative),
+            ("%", Precedence::Multiplicative),
+            ("..", Precedence::Range),
+        ];
         signs
             .into_iter()
             .find(|(sign, _)| reader.accept(sign))
-            .map(|(sign, strength)| (sign.into(), strength))?
+            .map(|(sign, precedence)| (sign.into(), precedence))?
     };
-    // An operator that `=` or `>` follows is something else: `+=` is an assignment, and `*>` a redirect.
-    (!reader.rest().starts_with(['=', '>'])).then_some((operator, strength))
+    // A sign that is followed by `=` or `>` is not a binary operator: `+=` is an assignment, and `*>` is a redirect.
+    (!reader.rest().starts_with(['=', '>'])).then_some((operator, precedence))
 }
 
-fn list(reader: &mut Reader<'_>, allows_commas: bool) -> Parsed<Expression> {
+fn list(reader: &mut Reader<'_>, comma: Comma) -> Parsed<Expression> {
     let mut items = vec![unary(reader)?];
     reader.skip_blanks();
-    while allows_commas && reader.accept(",") {
+    while comma == Comma::BuildsList && reader.accept(",") {
         reader.skip_lines();
         items.push(unary(reader)?);
         reader.skip_blanks();
@@ -116,7 +152,7 @@ fn unary(reader: &mut Reader<'_>) -> Parsed<Expression> {
     }
     reader.at = start;
     if reader.peek() == Some('[') {
-        return after_type(reader);
+        return type_expression(reader);
     }
     let operand = operand(reader)?;
     reader.skip_blanks();
@@ -126,8 +162,9 @@ fn unary(reader: &mut Reader<'_>) -> Parsed<Expression> {
     })
 }
 
-/// Reads a type in brackets, and then the value that is cast to it or the members that are taken from it.
-fn after_type(reader: &mut Reader<'_>) -> Parsed<Expression> {
+/// Reads a type in brackets and what follows the type: a value to cast, as in `[int]$x`, or static members, as in
+/// `[IO.File]::Exists($x)`.
+fn type_expression(reader: &mut Reader<'_>) -> Parsed<Expression> {
     let start = reader.at;
     let name = type_name(reader)?;
     let end = reader.at;
@@ -150,7 +187,7 @@ fn after_type(reader: &mut Reader<'_>) -> Parsed<Expression> {
     accessors(Expression::Type(name), start, reader)
 }
 
-/// Reads `[Name]`, `[Name[Generic]]` or `[Attribute(…)]`. The name comes without `System.` before it.
+/// Reads `[Name]`, `[Name[Generic]]` or `[Attribute(…)]`. Returns the name in lower case, without a leading `system.`.
 pub fn type_name(reader: &mut Reader<'_>) -> Parsed<String> {
     reader.take();
     reader.skip_lines();
@@ -182,7 +219,7 @@ fn attribute_argument(reader: &mut Reader<'_>) -> Parsed<()> {
         }
         reader.skip_lines();
     }
-    expression(reader, false).map(drop)
+    expression(reader, Comma::EndsExpression).map(drop)
 }
 
 /// Reads items with commas between them, and the `)` after them.
@@ -201,7 +238,7 @@ pub fn separated<T>(reader: &mut Reader<'_>, item: fn(&mut Reader<'_>) -> Parsed
     reader.expect(")").map(|()| items)
 }
 
-/// Reads a value with its members and indices.
+/// Reads a value and any members or indices after it, as in `$files[0].Name`.
 pub fn operand(reader: &mut Reader<'_>) -> Parsed<Expression> {
     let start = reader.at;
     let value = primary(reader)?;
@@ -226,6 +263,7 @@ fn primary(reader: &mut Reader<'_>) -> Parsed<Expression> {
     })
 }
 
+/// Reads the entries of a hash table after its `@{`, and the closing `}`.
 fn table(reader: &mut Reader<'_>) -> Parsed<Expression> {
     let mut entries = Vec::new();
     reader.skip_separators();
@@ -270,7 +308,7 @@ fn number(reader: &mut Reader<'_>) -> Option<Expression> {
     Some(Expression::Number(whole.and_then(|whole| whole.checked_mul(1 << (10 * power)))))
 }
 
-/// Whether `.name` or `::name` comes next.
+/// Returns whether `.name`, `?.name` or `::name` comes next.
 pub fn is_at_member(reader: &Reader<'_>) -> bool {
     let name = [".", "::", "?."].iter().find_map(|sign| reader.rest().strip_prefix(sign));
     name.and_then(|name| name.chars().next())
@@ -291,7 +329,7 @@ fn accessors(target: Expression, start: usize, reader: &mut Reader<'_>) -> Parse
             found.push(member(reader)?);
         } else if reader.accept("[") || reader.accept("?[") {
             reader.skip_lines();
-            found.push(Accessor::Index(reader.nested(|reader| expression(reader, true))?));
+            found.push(Accessor::Index(reader.nested(|reader| expression(reader, Comma::BuildsList))?));
             reader.expect("]")?;
         } else if found.is_empty() {
             return Ok(target);
@@ -311,7 +349,10 @@ fn member(reader: &mut Reader<'_>) -> Parsed<Accessor> {
         type_name(reader)?;
     }
     Ok(if reader.accept("(") {
-        Accessor::Method(name, reader.nested(|reader| separated(reader, |reader| expression(reader, false)))?)
+        Accessor::Method(
+            name,
+            reader.nested(|reader| separated(reader, |reader| expression(reader, Comma::EndsExpression)))?,
+        )
     } else if reader.peek() == Some('{') {
         Accessor::Method(name, vec![primary(reader)?])
     } else {

@@ -1,9 +1,9 @@
-//! A position in PowerShell text, and the kinds of character that PowerShell tells apart.
+//! A cursor over PowerShell text, and the character classes that the parser uses.
 
 use super::Parsed;
 use crate::shell::{Depth, MAX_TOKENS, ParseError, Recursive};
 
-/// How much of a command's source is kept for messages.
+/// The most characters of a command's source text that are kept for messages.
 const MAX_WRITTEN: usize = 200;
 
 /// A cursor over PowerShell text. It also counts tokens and nesting, to enforce the limits on them.
@@ -15,8 +15,8 @@ pub struct Reader<'a> {
     tokens: usize,
 }
 
-/// Returns whether the character is a dash. PowerShell accepts a word processor's dashes and quotes as the plain
-/// ones.
+/// Returns whether the character is a hyphen or a typographic dash. PowerShell treats typographic dashes and quotes
+/// like the ASCII ones.
 pub fn is_dash(letter: char) -> bool {
     matches!(letter, '-' | '\u{2013}'..='\u{2015}')
 }
@@ -41,7 +41,7 @@ pub fn is_line_end(letter: char) -> bool {
     matches!(letter, '\n' | '\r')
 }
 
-/// Whether an argument without quotes ends before this character.
+/// Returns whether this character ends an unquoted argument.
 pub fn ends_word(letter: char) -> bool {
     letter.is_whitespace() || "{}();,|&".contains(letter)
 }
@@ -61,11 +61,12 @@ impl<'a> Reader<'a> {
         &self.text[self.at..]
     }
 
+    /// Returns the text from the offset `start` up to the cursor.
     pub fn since(&self, start: usize) -> &'a str {
         &self.text[start..self.at]
     }
 
-    /// The source from `start` on, shortened for a message.
+    /// Returns the text from the offset `start` up to the cursor, shortened for use in a message.
     pub fn written_since(&self, start: usize) -> String {
         self.since(start).trim_end().chars().take(MAX_WRITTEN).collect()
     }
@@ -92,7 +93,7 @@ impl<'a> Reader<'a> {
         self.since(start)
     }
 
-    /// Moves past `text` if that comes next.
+    /// Moves past `text` if it comes next, and returns whether it did.
     pub fn accept(&mut self, text: &str) -> bool {
         let is_next = self.rest().starts_with(text);
         self.at += if is_next { text.len() } else { 0 };
@@ -105,14 +106,16 @@ impl<'a> Reader<'a> {
         if self.accept(text) { Ok(()) } else { Err(self.error(&format!("`{text}` is missing"))) }
     }
 
-    /// The next word in lower case, if it has the shape of a keyword.
+    /// Returns the next word in lower case if it could be a keyword, which means that it is short and has only ASCII
+    /// letters. Otherwise returns an empty string.
     pub fn peek_keyword(&self) -> String {
-        let length = self.rest().bytes().take(16).take_while(u8::is_ascii_alphabetic).count();
+        const MAX_KEYWORD_LENGTH: usize = 16;
+        let length = self.rest().bytes().take(MAX_KEYWORD_LENGTH).take_while(u8::is_ascii_alphabetic).count();
         let is_whole = self.rest()[length..].chars().next().is_none_or(ends_word);
         if is_whole { self.rest()[..length].to_ascii_lowercase() } else { String::new() }
     }
 
-    /// Moves past `keyword` if that comes next, on this line or a later one.
+    /// Moves past `keyword` if it is the next word, on this line or a later one. Returns whether it was.
     pub fn accept_keyword(&mut self, keyword: &str) -> bool {
         let start = self.at;
         self.skip_lines();
@@ -146,7 +149,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Moves past all that may stand between two statements.
+    /// Moves past the blanks, comments, line ends and semicolons between two statements.
     pub fn skip_separators(&mut self) {
         self.skip_lines();
         while self.accept(";") {
@@ -154,6 +157,7 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Moves past blanks, and returns whether the current statement ends there.
     pub fn is_at_statement_end(&mut self) -> bool {
         self.skip_blanks();
         self.peek().is_none_or(|letter| is_line_end(letter) || ";)}".contains(letter))

@@ -1,7 +1,8 @@
-//! Blocks, and the statements that start with a keyword.
+//! Parses PowerShell's blocks, and the statements that start with a keyword.
 
 use std::rc::Rc;
 
+use super::expressions::Comma;
 use super::reader::{Reader, ends_word, is_dash, is_name_letter};
 use super::{
     Block, Expression, Jump, Parameter, Parsed, ScriptBlock, Statement, commands, expressions, strings,
@@ -16,8 +17,8 @@ pub fn block(reader: &mut Reader<'_>) -> Parsed<Block> {
     while reader.peek().is_some_and(|letter| !")}".contains(letter)) {
         let statement = statement(reader)?;
         let ends_in_brace = !matches!(statement, Statement::Pipelines(..) | Statement::Jump(..));
-        // A statement needs no separator before some keywords, because an attribute can stand directly before
-        // them.
+        // An attribute such as `[CmdletBinding()]` is parsed as a statement of its own, and needs no separator before
+        // these keywords.
         let has_ended = reader.is_at_statement_end()
             || ends_in_brace
             || reader.accept("&")
@@ -42,7 +43,8 @@ fn braced(reader: &mut Reader<'_>) -> Parsed<Block> {
     until(reader, "}")
 }
 
-/// Reads a block in braces. `parameters` are those that a function lists before its braces.
+/// Reads a block in braces. `parameters` is the list that a function may declare before its braces, as in
+/// `function f($a) {…}`.
 pub fn script_block(reader: &mut Reader<'_>, parameters: Option<Statement>) -> Parsed<Rc<ScriptBlock>> {
     reader.expect("{")?;
     let start = reader.at;
@@ -60,7 +62,7 @@ fn condition(reader: &mut Reader<'_>) -> Parsed<Statement> {
 
 pub fn statement(reader: &mut Reader<'_>) -> Parsed<Statement> {
     reader.count_token()?;
-    // This skips a loop's label.
+    // This skips a loop's label, such as `:outer`.
     if reader.peek_second().is_some_and(char::is_alphabetic) && reader.accept(":") {
         reader.take_while(is_name_letter);
         reader.skip_lines();
@@ -103,6 +105,7 @@ pub fn statement(reader: &mut Reader<'_>) -> Parsed<Statement> {
     }
 }
 
+/// Returns a statement that says that each of `handlers` may or may not run. It is a `try` with an empty body.
 fn may_run(handlers: Vec<Block>) -> Statement {
     Statement::Try { body: Vec::new(), handlers, finally: Vec::new() }
 }
@@ -150,7 +153,8 @@ fn for_loop(reader: &mut Reader<'_>) -> Parsed<Statement> {
     Ok(Statement::Loop { start, condition, step, body: braced(reader)? })
 }
 
-/// Reads a `do` loop, and treats it as a loop that may end after any round.
+/// Reads a `do` loop. Its condition is stored as a step, so the preview treats it as a loop that may end after any
+/// iteration.
 fn do_loop(reader: &mut Reader<'_>) -> Parsed<Statement> {
     let body = braced(reader)?;
     if !reader.accept_keyword("while") && !reader.accept_keyword("until") {
@@ -167,6 +171,7 @@ fn switch(reader: &mut Reader<'_>) -> Parsed<Statement> {
         let reads_file = reader.take_while(is_name_letter).starts_with(['f', 'F']);
         reader.skip_lines();
         if reads_file {
+            // The lines of a `-File` are not known, which an empty subject expresses.
             subject = Some(commands::value(reader).map(|_| Vec::new())?);
             reader.skip_lines();
         }
@@ -198,7 +203,8 @@ fn parameters(reader: &mut Reader<'_>) -> Parsed<Statement> {
     reader.nested(|reader| expressions::separated(reader, parameter)).map(Statement::Parameters)
 }
 
-/// Reads the types and attributes that come next, and returns their source in lower case, without blanks.
+/// Reads the types and attributes that come next, such as `[switch]`. Returns their source text in lower case, without
+/// blanks.
 fn attributes(reader: &mut Reader<'_>) -> Parsed<String> {
     let start = reader.at;
     reader.skip_lines();
@@ -216,7 +222,7 @@ fn parameter(reader: &mut Reader<'_>) -> Parsed<Parameter> {
     let mut default = None;
     if reader.accept("=") {
         reader.skip_lines();
-        default = Some(expressions::expression(reader, false)?);
+        default = Some(expressions::expression(reader, Comma::EndsExpression)?);
     }
     let is_mandatory = attributes.contains("mandatory") && !attributes.contains("mandatory=$false");
     Ok(Parameter { name, default, is_switch: attributes.contains("[switch]"), is_mandatory })

@@ -1,26 +1,36 @@
-//! Strings, variables, and the words of a command, in all of which `$` may expand.
+//! Parses PowerShell's strings, variables and unquoted words, which are the constructs in which `$` may expand.
 
-use super::reader::{Reader, ends_word, is_double_quote, is_line_end, is_name_letter, is_single_quote};
+use super::reader::{
+    Reader, ends_word, is_double_quote, is_line_end, is_name_letter, is_quote, is_single_quote,
+};
 use super::{Expression, Parsed, statements};
 
-/// The pieces of a string, with neighbouring characters joined.
+/// The pieces of a string that is being read. Adjacent characters are joined into one `Expression::Text`.
 #[derive(Default)]
-struct Parts(Vec<Expression>);
+struct Parts {
+    expressions: Vec<Expression>,
+}
 
 impl Parts {
     fn push(&mut self, letter: char) {
-        match self.0.last_mut() {
+        match self.expressions.last_mut() {
             Some(Expression::Text(text)) => text.push(letter),
-            _ => self.0.push(Expression::Text(letter.into())),
+            _ => self.expressions.push(Expression::Text(letter.into())),
         }
     }
 
-    /// Adds the next character, escape, variable or `$(…)`.
+    /// Reads the next character, and adds it without interpreting it.
+    fn take_literal(&mut self, reader: &mut Reader<'_>) -> Parsed<()> {
+        self.push(reader.take().ok_or_else(|| reader.error("a closing quote is missing"))?);
+        Ok(())
+    }
+
+    /// Reads and adds the next character, backtick escape, variable or `$(…)`.
     fn take_expanding(&mut self, reader: &mut Reader<'_>) -> Parsed<()> {
         if reader.accept("$(") {
-            self.0.push(Expression::Group(statements::until(reader, ")")?));
+            self.expressions.push(Expression::Group(statements::until(reader, ")")?));
         } else if let Some(name) = variable(reader)? {
-            self.0.push(Expression::Variable(name));
+            self.expressions.push(Expression::Variable(name));
         } else {
             match reader.take() {
                 Some('`') => self.push(escaped(reader)),
@@ -32,7 +42,7 @@ impl Parts {
     }
 }
 
-/// Reads the escape after a backtick, and returns the character that it stands for.
+/// Reads the escape after a backtick, and returns the character that it denotes.
 fn escaped(reader: &mut Reader<'_>) -> char {
     if reader.accept("u{") {
         let code = u32::from_str_radix(reader.take_while(|digit| digit.is_ascii_hexdigit()), 16);
@@ -82,8 +92,8 @@ pub fn variable(reader: &mut Reader<'_>) -> Parsed<Option<String>> {
     Ok(Some(in_lower_case(reader.since(start))))
 }
 
-/// Puts a variable's name in lower case. An environment variable keeps its case, which matters to the programs
-/// that read it.
+/// Converts a variable's name to lower case. The name of an environment variable keeps its case, which matters to the
+/// programs that read the variable.
 fn in_lower_case(name: &str) -> String {
     match name.split_once(':') {
         Some((drive, rest)) if drive.eq_ignore_ascii_case("env") => format!("env:{rest}"),
@@ -95,7 +105,7 @@ fn in_lower_case(name: &str) -> String {
 pub fn string(reader: &mut Reader<'_>) -> Parsed<Option<Expression>> {
     let is_here_string = reader.peek() == Some('@');
     let quote = if is_here_string { reader.peek_second() } else { reader.peek() };
-    let Some(quote) = quote.filter(|quote| is_single_quote(*quote) || is_double_quote(*quote)) else {
+    let Some(quote) = quote.filter(|quote| is_quote(*quote)) else {
         return Ok(None);
     };
     let mut parts = Parts::default();
@@ -104,15 +114,11 @@ pub fn string(reader: &mut Reader<'_>) -> Parsed<Option<Expression>> {
     } else {
         quoted(reader, &mut parts)?;
     }
-    Ok(Some(Expression::Interpolated(parts.0)))
+    Ok(Some(Expression::Interpolated(parts.expressions)))
 }
 
 fn take_inside(reader: &mut Reader<'_>, expands: bool, parts: &mut Parts) -> Parsed<()> {
-    if expands {
-        return parts.take_expanding(reader);
-    }
-    parts.push(reader.take().ok_or_else(|| reader.error("a closing quote is missing"))?);
-    Ok(())
+    if expands { parts.take_expanding(reader) } else { parts.take_literal(reader) }
 }
 
 fn quoted(reader: &mut Reader<'_>, parts: &mut Parts) -> Parsed<()> {
@@ -122,14 +128,15 @@ fn quoted(reader: &mut Reader<'_>, parts: &mut Parts) -> Parsed<()> {
         if !reader.take_if(is_own_quote) {
             take_inside(reader, expands, parts)?;
         } else if reader.peek().is_some_and(is_own_quote) {
-            // A doubled quote stands for itself.
-            take_inside(reader, false, parts)?;
+            // A doubled quote, as in `'it''s'`, is one literal quote.
+            parts.take_literal(reader)?;
         } else {
             return Ok(());
         }
     }
 }
 
+/// Reads a multi-line string: `@"…"@` if `expands` is set, and otherwise `@'…'@`.
 fn here_string(reader: &mut Reader<'_>, expands: bool, parts: &mut Parts) -> Parsed<()> {
     let is_own_quote = if expands { is_double_quote } else { is_single_quote };
     reader.take();
@@ -155,11 +162,11 @@ fn here_string(reader: &mut Reader<'_>, expands: bool, parts: &mut Parts) -> Par
     }
 }
 
-/// Reads a command's name or argument that does not start with a quote, though it may hold quotes.
+/// Reads a command's name or argument that does not start with a quote. It may contain quotes, as `a"b c"` does.
 pub fn word(reader: &mut Reader<'_>) -> Parsed<Expression> {
     let (mut parts, start) = (Parts::default(), reader.at);
     while let Some(letter) = reader.peek().filter(|letter| !ends_word(*letter)) {
-        if is_single_quote(letter) || is_double_quote(letter) {
+        if is_quote(letter) {
             quoted(reader, &mut parts)?;
         } else if letter == '`' && reader.peek_second().is_some_and(is_line_end) {
             break;
@@ -167,5 +174,5 @@ pub fn word(reader: &mut Reader<'_>) -> Parsed<Expression> {
             parts.take_expanding(reader)?;
         }
     }
-    if reader.at == start { Err(reader.unexpected()) } else { Ok(Expression::Word(parts.0)) }
+    if reader.at == start { Err(reader.unexpected()) } else { Ok(Expression::Word(parts.expressions)) }
 }

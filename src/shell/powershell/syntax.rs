@@ -1,6 +1,6 @@
-//! PowerShell's syntax tree. Names of variables, types, members and operators are in lower case.
+//! PowerShell's syntax tree. Names of variables, types and operators are in lower case.
 //!
-//! A run of operators, members or pipes is a list, so the tree is only as deep as the text's brackets.
+//! A chain of operators, members or pipes is stored as a flat list, so the tree is only as deep as the text's brackets.
 
 use std::rc::Rc;
 
@@ -9,7 +9,7 @@ pub type Block = Vec<Statement>;
 /// One statement of a PowerShell script.
 #[derive(Debug, PartialEq)]
 pub enum Statement {
-    /// Each later pipeline runs if the one before it succeeded (`true`, `&&`) or failed (`||`).
+    /// Pipelines joined by `&&` and `||`. The flag with each later pipeline is true for `&&` and false for `||`.
     Pipelines(Vec<Stage>, Vec<(bool, Vec<Stage>)>),
     /// An assignment. `operator` is the `+` of `+=`, or empty for a plain `=`.
     Assignment {
@@ -26,14 +26,15 @@ pub enum Statement {
         items: Box<Statement>,
         body: Block,
     },
-    /// A `while`, `do` or `for` loop. `start` runs once, and `step` after each round.
+    /// A `while`, `do` or `for` loop. `start` runs once before the loop, and `step` runs after each iteration.
     Loop {
         start: Block,
         condition: Option<Box<Statement>>,
         step: Block,
         body: Block,
     },
-    /// A `switch`. An arm with no pattern is the default, and `is_exact` is false with an option such as `-Regex`.
+    /// A `switch`. An arm with no pattern is the `default` arm. `is_exact` is false if there is an option such as
+    /// `-Regex`, and `subject` is empty with `-File`.
     Switch {
         subject: Block,
         is_exact: bool,
@@ -46,12 +47,14 @@ pub enum Statement {
     Parameters(Vec<Parameter>),
     /// The `process` block of a function, which runs for each item of its input.
     Process(Block),
-    /// A block with `handlers` that may or may not run: `catch` blocks, a `trap`, or the methods of a class.
+    /// A `try` statement. Its `handlers` may or may not run, so a `trap` and the methods of a class are stored as
+    /// handlers too.
     Try {
         body: Block,
         handlers: Vec<Block>,
         finally: Block,
     },
+    /// A jump and its value, as in `return $x`.
     Jump(Jump, Option<Box<Statement>>),
 }
 
@@ -95,7 +98,8 @@ pub struct Stage {
 #[derive(Debug, PartialEq)]
 pub enum StageKind {
     Expression(Expression),
-    /// A command with its arguments. With `is_dotted`, a script or a block runs in the caller's scope.
+    /// A command with its arguments. `is_dotted` is set for dot-sourcing, as in `. ./setup.ps1`, which runs a script or
+    /// block in the caller's scope.
     Command {
         name: Expression,
         is_dotted: bool,
@@ -106,7 +110,7 @@ pub enum StageKind {
 /// One argument of a command, before it is bound to a parameter.
 #[derive(Debug, PartialEq)]
 pub enum Argument {
-    /// `-Name` as it was written, or `-Name:value`.
+    /// `-Name` or `-Name:value`. The name keeps its case.
     Parameter(String, Option<Expression>),
     Value(Expression),
     /// `@name`, which passes the items of a variable as separate arguments.
@@ -118,6 +122,7 @@ pub enum Argument {
 /// A redirect to a file, or to `$null`.
 #[derive(Debug, PartialEq)]
 pub struct Redirect {
+    /// Whether the redirect takes the command's normal output, as opposed to only another stream, as `2>` does.
     pub takes_output: bool,
     pub appends: bool,
     pub target: Expression,
@@ -127,7 +132,7 @@ pub struct Redirect {
 #[derive(Debug, PartialEq)]
 pub enum Expression {
     Text(String),
-    /// The parts of a string in double quotes.
+    /// The parts of a quoted string. A string in single quotes has only text.
     Interpolated(Vec<Expression>),
     /// The parts of an argument that does not start with a quote.
     Word(Vec<Expression>),
@@ -144,7 +149,7 @@ pub enum Expression {
     Type(String),
     Cast(String, Box<Expression>),
     Unary(String, Box<Expression>),
-    /// Binary operators, to be applied from left to right.
+    /// A first operand, and then binary operators with their right operands, to be applied from left to right.
     Operations(Box<Expression>, Vec<(String, Expression)>),
     Ternary(Box<[Expression; 3]>),
     /// A value, the members and indices to apply to it from left to right, and the source text of the whole

@@ -1,23 +1,36 @@
-//! Reads a list of commands into an outline for [`grammar`], and checks the limits on size and nesting on the way.
+//! Scans bash text into an [`Outline`] for [`grammar`] to parse, and enforces the limits on size and nesting.
 
 mod words;
 
-pub use self::words::Context;
+pub use self::words::{Context, read_word};
 use super::grammar::{self, Outline};
 use super::{
     Command, Depth, MAX_BYTES, MAX_NESTING, MAX_TOKENS, ParseError, Part, Recursive, Result, Word, literal,
 };
 
-/// How much of the limits one parse has used, over all its levels of nesting.
+/// The most text that one parse may scan more than once. Without this limit, nested heredocs, backticks and `((`
+/// could make the work grow much faster than the text.
+const MAX_REREAD_BYTES: usize = 4 * MAX_BYTES;
+
+/// What ends the list of commands that [`Scanner::script`] reads.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ScriptEnd {
+    EndOfText,
+    /// The `)` that closes `$(…)`, `<(…)` or `>(…)`.
+    Parenthesis,
+}
+
+/// The work that one parse has done so far, summed over all its levels of nesting.
 #[derive(Default)]
 pub struct Usage {
     tokens: usize,
-    reread: usize,
+    reread_bytes: usize,
 }
 
-/// A cursor over bash text. Text that is nested in it, such as a heredoc's body, gets a scanner of its own.
+/// A cursor over bash text. Nested text that must be extracted first, such as a heredoc's body, gets its own scanner.
 pub struct Scanner<'a> {
     pub text: &'a [u8],
+    /// The offset of the next byte to read.
     pub at: usize,
     depth: Depth,
     usage: &'a mut Usage,
@@ -26,18 +39,24 @@ pub struct Scanner<'a> {
 /// A heredoc whose body starts after the next newline.
 struct Heredoc {
     delimiter: Vec<u8>,
+    /// Whether the delimiter is quoted, as in `<<'EOF'`, so that nothing in the body is expanded.
     quoted: bool,
+    /// Whether the operator is `<<-`, which removes the tabs at the start of each line.
     strips_tabs: bool,
-    slot: usize,
+    /// The index in [`Outline::words`] at which the body is stored.
+    word_index: usize,
 }
 
-/// An open construct, which must be closed before a `)` can end a substitution.
+/// A construct that has begun but not ended. The scanner tracks these to tell the `)` that ends a `$(…)` from a `)`
+/// that ends a subshell or a `case` pattern.
 #[derive(Clone, Copy, PartialEq)]
 enum Open {
     Parenthesis,
+    /// The part of a `case` before `in`.
     CaseWord,
     CasePatterns,
     CaseBody,
+    /// The inside of `[[ … ]]`.
     Test,
 }
 
@@ -60,6 +79,7 @@ impl<'a> Scanner<'a> {
         self.text.get(self.at).copied()
     }
 
+    /// Moves past `prefix` if it comes next, and returns whether it did.
     pub fn eat(&mut self, prefix: &[u8]) -> bool {
         let found = self.rest().starts_with(prefix);
         self.at += if found { prefix.len() } else { 0 };
@@ -72,23 +92,29 @@ impl<'a> Scanner<'a> {
     }
 
     fn count_reread(&mut self, bytes: usize) -> Result<()> {
-        self.usage.reread += bytes;
-        if self.usage.reread > 4 * MAX_BYTES { Err(ParseError::TooDeep) } else { Ok(()) }
+        self.usage.reread_bytes += bytes;
+        if self.usage.reread_bytes > MAX_REREAD_BYTES { Err(ParseError::TooDeep) } else { Ok(()) }
     }
 
-    /// Reads text that had to be cut out first, such as a heredoc's body.
-    pub fn within<T>(&mut self, text: &[u8], read: impl FnOnce(&mut Scanner<'_>) -> Result<T>) -> Result<T> {
+    /// Calls `read` with a new scanner over `text`, one level of nesting deeper. `text` has been extracted from this
+    /// scanner's text, as a heredoc's body is.
+    pub fn scan_nested<T>(
+        &mut self,
+        text: &[u8],
+        read: impl FnOnce(&mut Scanner<'_>) -> Result<T>,
+    ) -> Result<T> {
         self.count_reread(text.len())?;
         self.nested(|outer| read(&mut Scanner::new(text, outer.depth, outer.usage)))
     }
 
-    /// Reads commands up to the end of the text, or past the `)` that closes a substitution.
-    pub fn script(&mut self, in_substitution: bool) -> Result<Command> {
+    /// Scans and parses a list of commands, up to and including `end`.
+    pub fn script(&mut self, end: ScriptEnd) -> Result<Command> {
+        let in_substitution = end == ScriptEnd::Parenthesis;
         let mut outline = Outline::default();
         let mut heredocs = Vec::new();
         let mut open = Vec::new();
         let mut starts_command = true;
-        let mut previous = Vec::new();
+        let mut previous_word = Vec::new();
         loop {
             self.skip_blanks(&mut outline);
             let Some(byte) = self.peek() else {
@@ -103,11 +129,11 @@ impl<'a> Scanner<'a> {
             let in_test = open.contains(&Open::Test);
             if byte == b'('
                 && !in_test
-                && (starts_command || previous == b"for")
+                && (starts_command || previous_word == b"for")
                 && let Some(expression) = self.arithmetic()?
             {
                 outline.text.push_str("((");
-                outline.push_number(expression);
+                outline.push_placeholder(expression);
                 outline.text.push_str("))");
                 starts_command = true;
                 continue;
@@ -118,15 +144,17 @@ impl<'a> Scanner<'a> {
                 continue;
             }
             if !b"\n;&|()<>".contains(&byte) || rest.starts_with(b"<(") || rest.starts_with(b">(") {
-                let is_regex = in_test && previous == b"=~";
-                let word = self.word(if is_regex { Context::Regex } else { Context::Command })?;
+                let is_regex = in_test && previous_word == b"=~";
+                let word = read_word(self, if is_regex { Context::Regex } else { Context::Command })?;
                 let plain = match &word[..] {
                     [Part::Bare(text)] => text.clone(),
                     _ => Vec::new(),
                 };
-                starts_command = track_keyword(&plain, starts_command, &mut open) || previous == b"function";
-                previous = plain;
-                outline.push_word(word, is_regex);
+                starts_command =
+                    track_keyword(&plain, starts_command, &mut open) || previous_word == b"function";
+                previous_word = plain;
+                // rable must not interpret a regex, however plain it looks.
+                if is_regex { outline.push_placeholder(word) } else { outline.push_word(word) }
             } else {
                 let operators = [";;&", ";;", ";&", "<<<", ">&", "<&", ">|", "&>"];
                 let operator = operators.iter().find(|operator| rest.starts_with(operator.as_bytes()));
@@ -141,25 +169,26 @@ impl<'a> Scanner<'a> {
                     ([b';', _, ..], Some(Open::CaseBody)) => replace_last(&mut open, Open::CasePatterns),
                     (b"\n", _) => {
                         for heredoc in heredocs.drain(..) {
-                            outline.words[heredoc.slot] = self.heredoc_body(&heredoc, in_substitution)?;
+                            outline.words[heredoc.word_index] =
+                                self.heredoc_body(&heredoc, in_substitution)?;
                         }
                     }
                     _ => {}
                 }
                 starts_command = !operator.contains(&b'<') && !operator.contains(&b'>');
-                previous.clear();
+                previous_word.clear();
                 if !(in_test && operator == b"\n") {
                     outline.text.extend(operator.iter().map(|&byte| char::from(byte)));
                 }
             }
-            if open.len() + self.depth.0 > MAX_NESTING {
+            if open.len() + self.depth.levels > MAX_NESTING {
                 return Err(ParseError::TooDeep);
             }
         }
-        grammar::parse(outline, self.depth.0)
+        grammar::parse(outline, self.depth.levels)
     }
 
-    /// Skips blanks, continued lines and a comment.
+    /// Skips blanks, line continuations and a comment. A run of blanks becomes one space in the outline.
     fn skip_blanks(&mut self, outline: &mut Outline) {
         while self.eat(b" ") || self.eat(b"\t") || self.eat(b"\\\n") {
             if !outline.text.ends_with(' ') {
@@ -175,7 +204,8 @@ impl<'a> Scanner<'a> {
         self.at += self.rest().iter().take_while(|&&byte| byte != b'\n').count();
     }
 
-    /// Reads `((…))`. Returns `None` if the two parentheses close separately, which makes them nested subshells.
+    /// Reads `((…))`, and returns the expression inside. Returns `None` if `((` does not come next, or if its two
+    /// parentheses close separately, as in `((a); b)`, which is a subshell inside a subshell.
     pub fn arithmetic(&mut self) -> Result<Option<Word>> {
         let Some(inside) = self.rest().strip_prefix(b"((") else { return Ok(None) };
         let (mut depth, mut quote) = (1, None);
@@ -191,16 +221,18 @@ impl<'a> Scanner<'a> {
         });
         self.count_reread(end.unwrap_or(inside.len()))?;
         let Some(end) = end.filter(|end| inside.get(end + 1) == Some(&b')')) else { return Ok(None) };
+        // This skips the expression and the four parentheses.
         self.at += end + 4;
-        self.within(&inside[..end], |inner| inner.word(Context::Arithmetic)).map(Some)
+        self.scan_nested(&inside[..end], |inner| read_word(inner, Context::Arithmetic)).map(Some)
     }
 
+    /// Reads `<<` and the delimiter after it.
     fn heredoc_start(&mut self, outline: &mut Outline) -> Result<Heredoc> {
         self.at += 2;
         let strips_tabs = self.eat(b"-");
         while self.eat(b" ") || self.eat(b"\t") {}
         let start = self.at;
-        let word = self.word(Context::Command)?;
+        let word = read_word(self, Context::Command)?;
         if word.is_empty() {
             return Err(ParseError::Syntax("a heredoc has no delimiter".into()));
         }
@@ -208,10 +240,11 @@ impl<'a> Scanner<'a> {
         let is_quote = |byte: &u8| b"'\"\\".contains(byte);
         let delimiter =
             literal(&word).unwrap_or_else(|| written.iter().copied().filter(|b| !is_quote(b)).collect());
-        let slot = outline.push_heredoc();
-        Ok(Heredoc { delimiter, quoted: written.iter().any(is_quote), strips_tabs, slot })
+        let word_index = outline.push_heredoc();
+        Ok(Heredoc { delimiter, quoted: written.iter().any(is_quote), strips_tabs, word_index })
     }
 
+    /// Reads a heredoc's lines, up to and including its delimiter.
     fn heredoc_body(&mut self, heredoc: &Heredoc, in_substitution: bool) -> Result<Word> {
         let mut body = Vec::new();
         while self.peek().is_some() {
@@ -245,11 +278,11 @@ impl<'a> Scanner<'a> {
         if heredoc.quoted {
             return Ok(vec![Part::Quoted(body)]);
         }
-        Ok(vec![Part::DoubleQuoted(self.within(&body, |inner| inner.word(Context::Heredoc))?)])
+        Ok(vec![Part::DoubleQuoted(self.scan_nested(&body, |inner| read_word(inner, Context::Heredoc))?)])
     }
 }
 
-/// Tracks the open `case` and `[[` constructs, and returns whether a command may start after this word.
+/// Updates `open` if `word` begins or ends a part of `case` or `[[`. Returns whether a command may start after `word`.
 fn track_keyword(word: &[u8], starts_command: bool, open: &mut Vec<Open>) -> bool {
     match (word, open.last()) {
         (b"in", Some(Open::CaseWord)) => replace_last(open, Open::CasePatterns),
