@@ -1,4 +1,4 @@
-//! The constructs that surround the command being followed.
+//! Describes the constructs that surround the current command, such as wrappers, loops and script files.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -7,55 +7,72 @@ use std::sync::Arc;
 use super::state::Shell;
 use crate::preview::Arg;
 
-/// The facts that hold for everything inside the current construct. They are restored when that construct ends.
+/// The facts that hold for every command inside the current construct, such as a loop or a `sudo`. The interpreter
+/// restores the outer context when that construct ends.
 #[derive(Clone, Default)]
 pub struct Context {
+    /// The programs that start the current command, outermost first, such as `sudo` and `xargs`.
     pub wrappers: Vec<String>,
+    /// The host or container that the current command runs on, if that is not this machine.
     pub remote: Option<String>,
-    /// Whether the disk must not be looked at.
+    /// Whether the interpreter must not read the disk, as when it checks a program that is starting right now.
     pub diskless: bool,
-    /// Whether this branch is not expected to run, so that it gives actions but no changes.
+    /// Whether the current branch is predicted not to run. Its commands are still recorded as actions for the policy to
+    /// judge, but they do not change the simulated disk.
     pub ruled_out: bool,
-    /// This flag and `is_substituted` are copied to the action's fields of the same names.
+    /// Whether `find` or `xargs` would have no items to run the current command on.
     pub has_no_input: bool,
+    /// Whether the current command is inside `$(…)`.
     pub is_substituted: bool,
-    /// Text, such as `{}`, that stands for something unknown in a script.
+    /// The text that `find` or `xargs` replaces with an unknown item, such as `{}`. In `-exec sh -c 'rm {}'`, it makes
+    /// the argument of `rm` unknown.
     pub placeholder: Option<Arg>,
-    /// The values of `git -c`, which apply to every git that this git starts.
+    /// The `key=value` settings of `git -c`, which every git command that git itself starts inherits.
     pub git_settings: Vec<Arg>,
-    /// The action whose recipe or script is being followed. `runners` counts how deeply those are nested.
+    /// The index of the action, such as `make` or `bash build.sh`, whose recipe or script contains the current command.
     pub runner: Option<usize>,
-    pub runners: usize,
-    /// The innermost script file.
+    /// The number of recipes and script files around the current command.
+    pub runner_depth: usize,
+    /// The innermost script file that contains the current command.
     pub script: Option<Arc<Path>>,
-    /// Whether the shell being followed is a Windows program, even if guard is not.
+    /// Whether the simulated shell is a Windows program even if guard is not, as when WSL starts `cmd.exe`.
     pub is_windows_program: bool,
-    /// The source of the PowerShell or cmd command being followed.
+    /// The source text of the current PowerShell or cmd command, for messages.
     pub written: Option<Rc<str>>,
-    /// Whether the command's status is being tested, so that `set -e` does not apply.
-    pub tested: bool,
+    /// Whether the command's exit status is being tested, as in an `if` condition, so that `set -e` does not apply.
+    pub is_status_tested: bool,
     /// The number of pipelines and background jobs around the current command.
     pub forks: usize,
     /// The number of loops around the current command.
     pub loops: usize,
     /// The number of branches around the current command that may not run.
     pub uncertain_branches: usize,
-    /// The functions being run, each with `forks` and `uncertain_branches` at its start.
-    pub calls: Vec<(Vec<u8>, usize, usize)>,
+    /// The function calls around the current command, outermost first.
+    pub calls: Vec<FunctionCall>,
+}
+
+/// A call of a shell function that has not returned yet. The counts reveal fork bombs and unbounded recursion.
+#[derive(Clone)]
+pub struct FunctionCall {
+    pub name: Vec<u8>,
+    /// The value of [`Context::forks`] when the call began.
+    pub forks: usize,
+    /// The value of [`Context::uncertain_branches`] when the call began.
+    pub uncertain_branches: usize,
 }
 
 impl Context {
-    /// Whether the command runs on this machine's disk, and that disk may be looked at.
+    /// Returns whether the command runs on this machine and the interpreter may read the disk.
     pub fn sees_disk(&self) -> bool {
         self.remote.is_none() && !self.diskless
     }
 
-    /// Whether `shell` is not expected to get this far, so that its commands give actions but no changes.
+    /// Returns whether `shell` is predicted not to reach the current command, because of a branch or an earlier `exit`.
     pub fn rules_out(&self, shell: &Shell) -> bool {
-        self.ruled_out || shell.past_exit
+        self.ruled_out || shell.is_past_exit
     }
 
-    /// Whether the shell being followed runs on Windows, as one that WSL starts does.
+    /// Returns whether the simulated shell runs on Windows, either because guard does or because WSL has started it.
     pub fn is_on_windows(&self) -> bool {
         cfg!(windows) || self.is_windows_program
     }

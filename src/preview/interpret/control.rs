@@ -1,8 +1,8 @@
-//! The control flow that all three languages share: branches, loops and jumps.
+//! The control flow that bash, PowerShell and cmd share: branches, loops and jumps.
 //!
-//! A condition may be unknown, so several states of the shell can be possible at once. The interpreter goes on from
-//! one merged state. A state that has left by `break`, `continue` or `return` waits among the pending jumps, until
-//! the interpreter comes to the place where it lands.
+//! A condition may be unknown, so several states of the shell can be possible at once. The interpreter merges them and
+//! continues from the merged state. A state that has left by `break`, `continue` or `return` is kept in
+//! `Interpreter::pending_jumps` until the interpreter reaches the target of the jump, and is merged in there.
 
 use std::mem;
 
@@ -13,12 +13,16 @@ use super::streams::Output;
 use crate::disk::budget::Budget;
 use crate::preview::{Action, Arg};
 
-/// This many rounds of a loop are followed even when the time is up.
+/// The number of iterations of a loop that are simulated even when the time budget has run out.
 const FREE_ROUNDS: usize = 64;
 
+/// The most iterations of one loop that are simulated.
 const MAX_ROUNDS: usize = 50_000;
 
-/// Follows one branch if the last status is known, and both if it is not.
+/// Simulates a choice between two branches by the last command's exit status.
+///
+/// If the status is unknown, both branches run and their states are merged. If it is known, one branch runs, and the
+/// other goes to [`rule_out`].
 pub fn branch(
     interpreter: &mut Interpreter,
     on_success: impl FnOnce(&mut Interpreter),
@@ -31,12 +35,12 @@ pub fn branch(
         Some(true) => {
             let otherwise = rule_out(interpreter, false, on_failure);
             on_success(interpreter);
-            look_past_exit(interpreter, otherwise);
+            continue_past_exit(interpreter, otherwise);
         }
         Some(false) => {
             let otherwise = rule_out(interpreter, true, on_success);
             on_failure(interpreter);
-            look_past_exit(interpreter, otherwise);
+            continue_past_exit(interpreter, otherwise);
         }
         None => {
             let before = interpreter.shell.clone();
@@ -50,29 +54,34 @@ pub fn branch(
     }
 }
 
-/// Goes on from `otherwise` after an `exit` that is only predicted, as in `cd missing || exit`. The rest of
-/// the command then gives actions but no changes.
-fn look_past_exit(interpreter: &mut Interpreter, otherwise: Option<Shell>) {
+/// Keeps the simulation going after an `exit` that depends on a prediction, as in `cd missing || exit`. `otherwise` is
+/// the state at the end of the branch that was not taken. The later commands are recorded as ruled-out actions, so that
+/// the policy still judges them.
+fn continue_past_exit(interpreter: &mut Interpreter, otherwise: Option<Shell>) {
     let has_exited = interpreter.shell.flow == Flow::Exit && interpreter.shell.exit_traps.is_empty();
     if let Some(state) = otherwise.filter(|state| has_exited && state.flow == Flow::Next) {
         interpreter.shell = state;
-        (interpreter.shell.past_exit, interpreter.shell.may_have_exited) = (true, true);
+        (interpreter.shell.is_past_exit, interpreter.shell.may_have_exited) = (true, true);
     }
 }
 
-/// Lists the actions of a branch that is only predicted not to run, since a prediction can be wrong.
+/// Records the actions of a branch that is predicted not to run, so that the policy judges them in case the prediction
+/// is wrong. `work` simulates the branch, as if the last command's status were `assumed_success`.
+///
+/// Returns the shell's state at the end of the branch, and leaves the current state unchanged. If the status is
+/// definite, the branch cannot run, so this does nothing and returns `None`.
 pub fn rule_out(
     interpreter: &mut Interpreter,
-    assumed: bool,
+    assumed_success: bool,
     work: impl FnOnce(&mut Interpreter),
 ) -> Option<Shell> {
-    if interpreter.shell.decided {
+    if interpreter.shell.is_status_definite {
         return None;
     }
     let (shell, input, jumps) =
         (interpreter.shell.clone(), interpreter.input.clone(), interpreter.pending_jumps.len());
-    let output = mem::replace(&mut interpreter.output, Output::unread());
-    interpreter.shell.assume(assumed);
+    let output = mem::replace(&mut interpreter.output, Output::discarded());
+    interpreter.shell.assume(assumed_success);
     let end = interpreter.in_context(
         |context| (context.ruled_out, context.uncertain_branches) = (true, context.uncertain_branches + 1),
         |interpreter| {
@@ -87,7 +96,8 @@ pub fn rule_out(
     Some(end)
 }
 
-/// Follows something that may not run. The caller merges the shell's state.
+/// Simulates `work`, which may or may not run, and marks its effects on the disk and the standard streams as uncertain.
+/// The caller must merge or restore the shell's state.
 pub fn run_uncertain(interpreter: &mut Interpreter, work: impl FnOnce(&mut Interpreter)) {
     let (mark, read) = (interpreter.disk.mark(), interpreter.input.read);
     let printed = interpreter.output.text.as_ref().map(Vec::len);
@@ -103,14 +113,15 @@ pub fn run_uncertain(interpreter: &mut Interpreter, work: impl FnOnce(&mut Inter
     }
 }
 
-/// Follows something that may not run, and goes on from both outcomes.
+/// Simulates `work`, which may or may not run, and merges the shell's states from before and after it.
 pub fn run_optional(interpreter: &mut Interpreter, work: impl FnOnce(&mut Interpreter)) {
     let before = interpreter.shell.clone();
     run_uncertain(interpreter, work);
     join(interpreter, before);
 }
 
-/// Goes on from a state that covers both the current state and `other`.
+/// Merges `other`, the state at the end of another branch, into the current state. If the two differ in their [`Flow`],
+/// one of them is set aside instead: it becomes a pending jump, or is dropped if it has exited.
 pub fn join(interpreter: &mut Interpreter, mut other: Shell) {
     if interpreter.shell.flow == other.flow {
         return interpreter.shell.merge(other);
@@ -126,8 +137,8 @@ pub fn join(interpreter: &mut Interpreter, mut other: Shell) {
     }
 }
 
-/// Merges in the pending jumps, from index `first` on, that jump to this point. `lands` says how each state's
-/// flow goes on from here.
+/// Merges in the pending jumps whose target is this point of the script. Only those from index `first` on are
+/// considered. `lands` maps a state's flow to its flow after this point, which is `Flow::Next` if the jump ends here.
 pub fn land_jumps(interpreter: &mut Interpreter, first: usize, lands: impl Fn(Flow) -> Flow) {
     interpreter.shell.flow = lands(interpreter.shell.flow);
     for mut state in interpreter.pending_jumps.split_off(first.min(interpreter.pending_jumps.len())) {
@@ -140,7 +151,7 @@ pub fn land_jumps(interpreter: &mut Interpreter, first: usize, lands: impl Fn(Fl
     }
 }
 
-/// Follows a function or a sourced file, which `return` can leave.
+/// Simulates the body of a function or a sourced file, and ends any `return` inside that body.
 pub fn until_return(interpreter: &mut Interpreter, work: impl FnOnce(&mut Interpreter)) {
     let (outer, first_jump) =
         (mem::replace(&mut interpreter.shell.may_return, true), interpreter.pending_jumps.len());
@@ -149,13 +160,14 @@ pub fn until_return(interpreter: &mut Interpreter, work: impl FnOnce(&mut Interp
     interpreter.shell.may_return = outer;
 }
 
-/// Whether there is time for this round. If not, the prediction is partial.
+/// Returns whether the limits allow iteration number `round` of a loop. If they do not, marks the prediction as
+/// partial.
 pub fn has_time_for(budget: &mut Budget, round: usize) -> bool {
     budget.partial |= round >= MAX_ROUNDS;
     round < FREE_ROUNDS || round < MAX_ROUNDS && budget.spend_late()
 }
 
-/// Follows one round of a loop, which `continue` ends.
+/// Simulates one iteration of a loop, and ends any `continue` that targets that loop.
 pub fn run_round(interpreter: &mut Interpreter, body: impl FnOnce(&mut Interpreter)) {
     let first_jump = interpreter.pending_jumps.len();
     interpreter.context.loops += 1;
@@ -175,7 +187,11 @@ pub fn leave_loop(interpreter: &mut Interpreter, first_jump: usize) {
     });
 }
 
-/// Follows a first round, then a later one in which whatever the rounds change is unknown.
+/// Approximates a loop whose number of iterations is unknown.
+///
+/// `round` is simulated once as optional, which makes the variables that it changes unknown. If it changed any, it is
+/// simulated again with those unknown values. The second iteration's actions are dropped if they only repeat the
+/// first's.
 pub fn any_number_of_times(interpreter: &mut Interpreter, round: impl Fn(&mut Interpreter)) {
     let (before, first) = (interpreter.shell.clone(), interpreter.actions.len());
     run_optional(interpreter, &round);
@@ -193,8 +209,8 @@ pub fn any_number_of_times(interpreter: &mut Interpreter, round: impl Fn(&mut In
     };
     if earlier.len() == later.len() && earlier.iter().zip(later).all(repeats) {
         interpreter.actions.truncate(second);
-        // Values refer to actions by index, so the references to the dropped actions must go too.
-        interpreter.shell.drop_links_from(second);
-        interpreter.pending_jumps.iter_mut().for_each(|state| state.drop_links_from(second));
+        // Values refer to actions by index, so the references to the dropped actions must be removed too.
+        interpreter.shell.forget_actions_from(second);
+        interpreter.pending_jumps.iter_mut().for_each(|state| state.forget_actions_from(second));
     }
 }

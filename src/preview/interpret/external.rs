@@ -1,11 +1,12 @@
-//! Records a program that starts no command of its own choosing. It either has a model in `tools`, or is unknown.
+//! Records a program that is neither a wrapper nor a shell. `preview::tools` may have a model of what the program does
+//! to files, and otherwise its effects are unknown.
 //!
-//! If an unknown program is `npm run`, `make` or `just`, the lines that it would hand to a shell are followed too.
+//! For a task runner such as `npm run`, `make` or `just`, the shell commands of its recipe are simulated too.
 
 use std::mem;
 use std::path::Path;
 
-use super::launch::{self, shell_running};
+use super::launch::{self, sh_command};
 use super::process::Process;
 use super::{Interpreter, control, folders, record};
 use crate::disk::places::resolve;
@@ -16,11 +17,12 @@ use crate::programs::is_target_variable;
 use crate::shell;
 use crate::text::encoding::decode;
 
-/// These variables decide which program a name stands for, or make a known program start or write more.
+/// The environment variables that decide which executable a name refers to, or that make a program run other code or
+/// write other files. If the command has changed one of them, guard does not trust its models of programs.
 const PROGRAM_VARIABLES: &str = "PATH LD_PRELOAD DYLD_INSERT_LIBRARIES BASH_ENV GIT_EXTERNAL_DIFF GIT_TRACE \
     GIT_CONFIG_COUNT GIT_SSH_COMMAND LESSOPEN RIPGREP_CONFIG_PATH TAR_OPTIONS SSLKEYLOGFILE";
 
-/// The deepest nesting of recipes that is followed, since they can call each other in a cycle.
+/// The deepest nesting of recipes that is simulated. A limit is needed because recipes can call each other in a cycle.
 const MAX_NESTED_RUNNERS: usize = 6;
 
 /// Records a program and applies its model to the disk. A program that has no model is recorded as unknown.
@@ -38,7 +40,8 @@ pub fn start_tool(interpreter: &mut Interpreter, name: &str, argv: Vec<Arg>) {
     interpreter.shell.set_status(status);
 }
 
-/// Records a program whose effects are not known, and then the recipe behind it if it is a runner.
+/// Records a program whose effects are unknown. If the program is a task runner such as `make`, the commands of its
+/// recipe are recorded after it.
 pub fn start_unknown(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let (name, recipe) = (argv[0].name().to_owned(), recipe_of(&mut interpreter.process(), &argv));
     let target_variables = interpreter.shell.exported(is_target_variable);
@@ -48,11 +51,12 @@ pub fn start_unknown(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     interpreter.actions.push(action);
     let outer = interpreter.limits.enter_recipe();
     interpreter.in_context(
-        |context| (context.runner, context.runners) = (Some(runner), context.runners + 1),
+        |context| (context.runner, context.runner_depth) = (Some(runner), context.runner_depth + 1),
         |interpreter| interpreter.subshell(|interpreter| follow_recipe(interpreter, &name, &recipe)),
     );
     interpreter.limits.leave_recipe(outer);
     let folder = resolve(&recipe.folder);
+    // The recipe can generate its own products again, so deleting or overwriting them does not count as a loss.
     let is_product = |path: &Path| {
         path.strip_prefix(&folder).is_ok_and(|inside| recipe.products.contains(&recipe.folder.join(inside)))
     };
@@ -62,10 +66,11 @@ pub fn start_unknown(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     record::forget_outcome(interpreter);
 }
 
+/// Returns the recipe that `argv` would run, if `argv` is a task runner and the limits allow reading the recipe.
 fn recipe_of(process: &mut Process<'_>, argv: &[Arg]) -> Option<Recipe> {
     let reader = recipes::reader_for(argv[0].name())?;
     let is_within_limit = process.limits.count_recipe_step();
-    if !is_within_limit || !process.sees_disk() || process.context.runners >= MAX_NESTED_RUNNERS {
+    if !is_within_limit || !process.sees_disk() || process.context.runner_depth >= MAX_NESTED_RUNNERS {
         return None;
     }
     let read = |path: &Path| Some(decode(&process.disk.content_of(path)?).ok()?.into_owned());
@@ -84,7 +89,7 @@ fn follow_recipe(interpreter: &mut Interpreter, runner: &str, recipe: &Recipe) {
     for line in &recipe.lines {
         if interpreter.limits.count_recipe_step() && shell::parse(line.as_bytes()).is_ok() {
             control::run_optional(interpreter, |interpreter| {
-                launch::start_for(interpreter, runner, shell_running(Arg::new(line)), None)
+                launch::start_wrapped(interpreter, runner, sh_command(Arg::new(line)), None)
             });
         }
     }

@@ -1,4 +1,4 @@
-//! The functions that a shell has defined.
+//! Keeps track of the functions that a bash process has defined.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::preview::Arg;
 use crate::shell::Command;
 
-/// What is known of one shell function.
+/// What is known of one shell function. The `may_be_…` flags are set if they hold on any branch so far.
 #[derive(Debug, Clone, Default)]
 pub struct Function {
     /// Every body that the function may have, since different branches may define it differently.
@@ -17,6 +17,7 @@ pub struct Function {
     pub origin: Option<Arc<Path>>,
     pub may_be_undefined: bool,
     pub may_be_exported: bool,
+    /// Whether the function is certainly exported, so that a child bash inherits it.
     pub is_exported: bool,
 }
 

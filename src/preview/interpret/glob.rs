@@ -8,17 +8,17 @@ use super::state::ShellOptions;
 use crate::platform::bytes::OsStrExt;
 use crate::preview::Arg;
 use crate::preview::disk::{Disk, Place};
-use crate::text::pattern::{self, Pattern};
+use crate::text::pattern::{self, MatchOptions, Pattern};
 
 /// Adds to `args` the paths that `pattern` matches, or `arg` itself if there are none. `pattern` is the text of `arg`
-/// with its quoted parts escaped. Returns false if the glob is sure to match nothing, and the shell treats that as an
+/// with its quoted parts escaped. Returns false if the glob certainly matches nothing and the shell treats that as an
 /// error, as zsh does.
 pub fn expand(process: &mut Process<'_>, mut arg: Arg, pattern: &[u8], args: &mut Vec<Arg>) -> bool {
     if !process.limits.step() {
         return true;
     }
     let options = process.shell.options;
-    let rules = process.shell.pattern_rules(options.nocaseglob);
+    let rules = MatchOptions { ignore_case: options.nocaseglob, ..process.shell.pattern_rules() };
     let parts: Vec<_> =
         pattern.split(|&byte| byte == b'/').map(|text| (text, Pattern::new(text, rules))).collect();
     if parts.iter().all(|(_, pattern)| pattern.is_literal()) {
@@ -28,14 +28,16 @@ pub fn expand(process: &mut Process<'_>, mut arg: Arg, pattern: &[u8], args: &mu
     let sees_disk = process.sees_disk();
     let mut walk = GlobWalk { disk: process.disk, cwd: process.shell.cwd(), options, sees_disk };
     arg.is_globbed = true;
-    arg.all_of = walk.folder_matched_whole(&parts);
+    arg.all_of = walk.fully_matched_folder(&parts);
     if !sees_disk || walk.cwd.is_none() && !pattern.starts_with(b"/") {
-        // On another machine the glob stands as it was written. On this one, its matches are unknown.
+        // The glob cannot be expanded. For a remote command it is kept as literal text, and for a local command it
+        // becomes an unknown value.
         args.push(Arg { known: arg.known && process.context.remote.is_some(), ..arg });
         return true;
     }
     let found = walk.matches(&parts);
-    // `nullglob` drops a word only if the disk is certain. An unknown program may have made a file that matches.
+    // `nullglob` drops a glob with no matches, but only if no earlier program with unknown effects could have created a
+    // matching file.
     let is_dropped = options.nullglob && process.disk.is_certain();
     if found.is_empty() && !is_dropped {
         let is_sure = process.disk.is_certain() && !process.disk.budget.partial && arg.known;
@@ -47,7 +49,7 @@ pub fn expand(process: &mut Process<'_>, mut arg: Arg, pattern: &[u8], args: &mu
     true
 }
 
-/// A search of the disk for the matches of one glob, which is given as its parts between slashes.
+/// A search of the simulated disk for the matches of one glob. Its methods take the glob split at its slashes.
 struct GlobWalk<'a> {
     disk: &'a mut Disk,
     cwd: Option<&'a Path>,
@@ -60,7 +62,8 @@ impl GlobWalk<'_> {
         let mut found = vec![Vec::new()];
         for (index, (text, pattern)) in parts.iter().enumerate() {
             let is_last = index + 1 == parts.len();
-            // Only at the very start of a longer glob does `**` pass over symlinks to folders.
+            // bash's `**` skips symlinks to folders only at the start of a longer glob, such as `**/a`. zsh's `**`
+            // always skips them, and its `***` does not.
             let starts_longer_glob = index == 0 && parts.get(1).is_some_and(|(next, _)| !next.is_empty());
             let skips_links = if self.options.zsh_globs { *text == b"**" } else { starts_longer_glob };
             found = found
@@ -73,7 +76,8 @@ impl GlobWalk<'_> {
         found
     }
 
-    fn folder_matched_whole(&mut self, parts: &[(&[u8], Pattern)]) -> Option<PathBuf> {
+    /// Returns the folder whose entries the glob matches without narrowing them by name, as `build` for `build/*`.
+    fn fully_matched_folder(&mut self, parts: &[(&[u8], Pattern)]) -> Option<PathBuf> {
         let is_stars = |text: &[u8]| !text.is_empty() && text.iter().all(|&byte| byte == b'*');
         let first_star = parts.iter().position(|(_, pattern)| !pattern.is_literal())?;
         parts[first_star..].iter().all(|(text, _)| text.is_empty() || is_stars(text)).then_some(())?;
@@ -93,7 +97,8 @@ impl GlobWalk<'_> {
         self.disk.locate(self.cwd, if prefix.is_empty() { b"." } else { prefix }, false)
     }
 
-    /// The paths that continue `prefix` by one part of the glob. All but the last end in a slash.
+    /// Returns the paths that extend `prefix` by a name that matches one component of the glob. Each path ends in a
+    /// slash, unless this is the glob's last component.
     fn extend(
         &mut self,
         prefix: Vec<u8>,

@@ -1,55 +1,70 @@
-//! The caps that keep a prediction quick, whatever the command is.
+//! The limits that keep a prediction fast, whatever the command is.
 
 use std::time::Duration;
 
 use crate::disk::budget::Budget;
 use crate::text::words::{bytes, grouped};
 
-/// The deepest nesting of commands, functions, wrappers and expansions that is followed.
+/// The deepest nesting of commands, functions, wrappers and expansions that is simulated.
 const MAX_DEPTH: usize = 128;
 
 /// The most words that one command may have after expansion.
 pub const MAX_WORDS: usize = 100_000;
 
+/// The most text that the expansions of one command may produce in total.
 const MAX_EXPANDED_BYTES: usize = 64 << 20;
 
+/// The most steps in one prediction. A step is one small unit of work, such as a command, an expansion or a match.
 const MAX_STEPS: usize = 1_000_000;
 
-/// How long past the budget for the disk a command may keep the interpreter busy.
+/// How long the interpreter may keep working after the time budget for reading the disk has run out.
 const MAX_OVERTIME: Duration = Duration::from_millis(500);
 
-/// These three caps hold for all the scripts of one command together, and keep a verdict quick.
+/// The most bytes that are read from all the script files of one command together.
 pub const MAX_SCRIPT_BYTES: usize = 256 << 10;
 
+/// The most steps that are spent in all the script files of one command together.
 pub const MAX_SCRIPT_STEPS: usize = 3_000;
 
-/// A command that changes files costs the policy so much more than others that it counts as this many steps.
-pub const STEPS_PER_WRITER: usize = 10;
+/// The extra steps that a command in a script file costs if it changes files, since the policy takes much longer to
+/// judge such a command.
+pub const STEPS_PER_WRITING_COMMAND: usize = 10;
 
-/// The most recipe steps that are followed, for all the runners of one command together.
+/// The most recipes and recipe lines that are simulated, for all the task runners of one command together.
 const MAX_RECIPE_STEPS: usize = 500;
 
-/// Counts the work that a prediction has done, and halts it at the first cap.
+/// Parsing is the costliest work on text, so each parsed byte counts as this many expanded bytes.
+pub const PARSING_COST: usize = 8;
+
+/// The bytes that one word or list item counts for, apart from its text, so that many empty words reach the limit
+/// too.
+pub const WORD_COST: usize = 16;
+
+/// The bytes that a field or a copy of a variable's item counts for, apart from its text.
+pub const FIELD_COST: usize = 64;
+
+/// Counts the work that a prediction has done, and halts the prediction when a limit is exceeded.
 ///
-/// Once it has halted, every request for more work is refused, so that the interpreter unwinds without following
-/// anything else. It also keeps the prediction's first error, which may be a cap or a syntax error.
+/// After a halt, every request for more work is refused, so that the interpreter unwinds without simulating anything
+/// else. This type also keeps the prediction's first error, which may be an exceeded limit or a syntax error.
 pub struct Limits {
-    /// The time for walking the disk, of which only the clock is read here.
+    /// A copy of the time budget for reading the disk. It is used only to check the elapsed time.
     budget: Budget,
     depth: usize,
     steps: usize,
-    /// The step at which to give up. It is lower inside a script file.
+    /// The number of steps after which the prediction halts. The limit is lower inside a script file.
     step_limit: usize,
     script_steps_left: usize,
     script_bytes_left: usize,
-    /// How many recipes, and lines of them, have been looked at.
+    /// The number of recipes and recipe lines so far.
     recipe_steps: usize,
     expanded_bytes: usize,
     error: Option<String>,
     is_halted: bool,
 }
 
-/// The limits as they were before a script file or a recipe. An error inside one must not outlast it.
+/// The state of [`Limits`] before a script file or a recipe began. It is restored afterwards, so that an error inside
+/// the script or recipe does not halt the rest of the command.
 pub struct OuterLimits {
     steps: usize,
     step_limit: usize,
@@ -83,7 +98,7 @@ impl Limits {
         self.error
     }
 
-    /// Notes an error, unless there has been one already. The prediction goes on.
+    /// Records an error without halting. Only the first error of a prediction is kept.
     pub fn note_error(&mut self, message: String) {
         self.error.get_or_insert(message);
     }
@@ -107,7 +122,7 @@ impl Limits {
         !self.is_halted
     }
 
-    /// Counts this much more expanded text, and returns whether the limit allows it.
+    /// Counts `count` more bytes of expanded text, and returns whether the prediction may continue.
     pub fn count_bytes(&mut self, count: usize) -> bool {
         self.expanded_bytes = self.expanded_bytes.saturating_add(count);
         if !self.is_halted && self.expanded_bytes > MAX_EXPANDED_BYTES {
@@ -116,13 +131,14 @@ impl Limits {
         !self.is_halted
     }
 
-    /// Counts the parsing of `length` bytes, and returns whether the limit allows it. The command's own text is free.
+    /// Counts the parsing of `length` bytes, as for `eval`, and returns whether the prediction may continue. The text
+    /// of the outermost command is not counted.
     pub fn count_parsing(&mut self, length: usize) -> bool {
-        // Parsing is the costliest work on text, so each byte counts eight times.
-        self.depth == 0 || self.count_bytes(length * 8)
+        self.depth == 0 || self.count_bytes(length * PARSING_COST)
     }
 
-    /// Goes one level deeper, and returns whether that is allowed. If it is, the caller must [`Self::ascend`] later.
+    /// Enters one more level of nesting, and returns whether the limits allow that. If they do, the caller must call
+    /// [`Self::ascend`] later.
     pub fn descend(&mut self) -> bool {
         if self.depth >= MAX_DEPTH {
             self.halt(format!("its calls and substitutions nest more than {MAX_DEPTH} levels deep"));
@@ -146,15 +162,15 @@ impl Limits {
         self.script_steps_left > 0
     }
 
-    /// Counts a script file of this length, or returns `None` if that would pass the limit.
+    /// Counts a script file of `length` bytes. Returns `None` if that would exceed [`MAX_SCRIPT_BYTES`].
     pub fn count_script_bytes(&mut self, length: usize) -> Option<()> {
         self.script_bytes_left = self.script_bytes_left.checked_sub(length)?;
         Some(())
     }
 
-    /// Counts a command in a script file that changes files.
-    pub fn count_script_writer(&mut self) {
-        self.steps += STEPS_PER_WRITER;
+    /// Counts the extra cost of a command that is in a script file and changes files.
+    pub fn count_writing_command(&mut self) {
+        self.steps += STEPS_PER_WRITING_COMMAND;
     }
 
     pub fn enter_recipe(&self) -> OuterLimits {
@@ -169,7 +185,8 @@ impl Limits {
         }
     }
 
-    /// Drops any error from inside the recipe. Its runner then simply counts as an unknown program.
+    /// Discards any error from inside the recipe. The task runner that started the recipe still counts as an unknown
+    /// program.
     pub fn leave_recipe(&mut self, outer: OuterLimits) {
         (self.error, self.is_halted) = (outer.error, outer.is_halted);
     }
@@ -181,7 +198,8 @@ impl Limits {
         outer
     }
 
-    /// Goes back to the limits from before the script, and returns whether the script was followed to its end.
+    /// Restores the limits from before the script, and returns whether the script was simulated to its end without
+    /// error.
     pub fn leave_script(&mut self, outer: OuterLimits) -> bool {
         let is_complete = self.error.is_none();
         self.script_steps_left = outer.script_steps_left.saturating_sub(self.steps - outer.steps);

@@ -1,18 +1,19 @@
-//! An interpreter that follows a command through its shell's rules without running any of it.
+//! An abstract interpreter, which simulates a command by its shell's rules without running any of it.
 //!
-//! Values and exit statuses may be unknown. A branch on an unknown status is followed both ways, and whatever differs
-//! afterwards becomes unknown.
+//! Values and exit statuses may be unknown. At a branch on an unknown status, both sides are simulated, and whatever
+//! differs between them afterwards becomes unknown. The result is a list of actions, and changes to a simulated disk.
 //!
 //! | modules | job |
 //! | --- | --- |
-//! | `bash`, `powershell`, `cmd` | follow the syntax and the builtins of one language each |
-//! | `programs` | follows the programs that start other commands, such as `xargs`, `sudo` and `sh` |
-//! | `control`, `launch`, `external`, `script_files`, `restate`, `record` | serve all of those with an [`Interpreter`] |
-//! | `glob`, `folders`, `windows_lookup` | look things up for a [`Process`] |
-//! | `state`, `powershell_state`, `limits`, `streams`, `context` | define the parts of the interpreter's state |
+//! | `bash`, `powershell`, `cmd` | simulate the syntax and the builtins of one language each |
+//! | `programs` | simulates the programs that start other commands, such as `xargs`, `sudo` and `sh` |
+//! | `control`, `launch`, `external`, `script_files`, `restate`, `record` | helpers that need an [`Interpreter`] |
+//! | `glob`, `folders`, `windows_lookup` | look up files and variables for a [`Process`] |
+//! | `relevance`, `windows` | helpers that need no state |
+//! | `state`, `functions`, `flow`, `powershell_state`, `limits`, `streams`, `context` | the interpreter's state |
 //!
-//! Each function takes the least that it needs: a [`Shell`], the [`Limits`], a [`Process`], or the whole [`Interpreter`]
-//! if it may start a command.
+//! Each function takes the smallest part of the state that it needs: a [`Shell`], the [`Limits`], a [`Process`], or the
+//! whole [`Interpreter`] if it may start a command.
 
 mod bash;
 mod cmd;
@@ -56,12 +57,15 @@ use super::{Action, Arg, Prediction, completeness};
 use crate::disk::budget::Budget;
 use crate::shell::ParseError;
 
-/// Whether a command succeeds, where that is known.
+/// Whether a command succeeds, or `None` if that is unknown.
 type Status = Option<bool>;
 
-/// Follows a command step by step, and collects the actions that it would start.
+/// The most actions that are recorded as the sources of one piece of output. The latest actions are kept.
+const MAX_SOURCES: usize = 64;
+
+/// Simulates a command step by step, and collects an [`Action`] for each program that the command would start.
 ///
-/// The [`Shell`] holds what one shell process knows, and is cloned for branches and subshells. The [`Disk`] holds the
+/// The [`Shell`] holds the state of one shell process, and is cloned for branches and subshells. The [`Disk`] holds the
 /// simulated files, which all branches share. The [`Context`] says which constructs surround the current command.
 pub struct Interpreter {
     shell: Shell,
@@ -70,19 +74,22 @@ pub struct Interpreter {
     limits: Limits,
     input: Input,
     output: Output,
-    /// The output of the latest `<(…)`.
+    /// The output of the most recent process substitution, `<(…)`.
     last_pipe: Input,
     pub workspace: Option<PathBuf>,
     /// The shell's state at the start of the command.
     initial_shell: Shell,
     actions: Vec<Action>,
-    /// The effects of redirects, which are held here until the action that they belong to is known.
+    /// An unfinished action that holds the effects of the current command's redirects. Redirects are applied before the
+    /// program is known, and `record::start_action` later merges this into the program's action.
     redirected: Option<Action>,
-    /// The shell states that may have left a loop or a function early. They are merged in where their jump lands.
+    /// The states of branches that have left by `break`, `continue` or `return`. Each is merged in at its jump's
+    /// target.
     pending_jumps: Vec<Shell>,
-    /// The arrays in the arguments of a `declare`. Those arguments refer to them by index.
+    /// The array values in the arguments of the current `declare`, `local` or similar builtin. An argument is a single
+    /// string, so `a=(x y)` is passed to the builtin as `a=(0)`, where 0 is an index into this list.
     arrays: Vec<Vec<Arg>>,
-    /// The git aliases that the command has set, by their keys in lower case.
+    /// The git aliases that the command has set with `git config`, by lower-case key, such as `alias.co`.
     new_aliases: BTreeMap<Vec<u8>, Arg>,
 }
 
@@ -96,7 +103,7 @@ impl Interpreter {
             disk: Disk::new(budget),
             context: Context::default(),
             input: Input::default(),
-            output: Output::unread(),
+            output: Output::discarded(),
             last_pipe: Input::default(),
             workspace: None,
             actions: Vec::new(),
@@ -107,7 +114,7 @@ impl Interpreter {
         }
     }
 
-    /// Follows `text` as the shell of this name would run it.
+    /// Predicts what `text` would do if it were run by the shell named `shell`, such as `bash`, `zsh`, `pwsh` or `cmd`.
     pub fn predict(mut self, shell: &str, text: &[u8]) -> Prediction {
         match shell {
             "pwsh" | "powershell" => drop(powershell::run_text(&mut self, &String::from_utf8_lossy(text))),
@@ -134,27 +141,31 @@ impl Interpreter {
         }
     }
 
-    /// Returns the actions of a program that is really starting, without looking at the disk.
+    /// Returns the actions for a program that is starting right now with the arguments `argv`. The disk is not read.
     pub fn actions_of_program(mut self, argv: Vec<Arg>) -> Vec<Action> {
         self.context.diskless = true;
         self.start_program(argv);
         self.actions
     }
 
-    /// Returns the actions of a program that would start in a container of this image.
+    /// Returns the actions for running `argv` in a container of `image`.
     pub fn actions_in_container(mut self, image: &Arg, argv: Vec<Arg>) -> Vec<Action> {
-        let argv = launch::go_remote(&mut self, image, argv);
+        let argv = launch::enter_remote(&mut self, image, argv);
         self.actions_of_program(argv)
     }
 
-    /// Lends out the part of the state that is enough for work which starts no command.
+    /// Borrows the parts of the state that a builtin, a glob or a test needs. They cannot be used to start a command.
     fn process(&mut self) -> Process<'_> {
         let Self { shell, disk, context, limits, input, output, last_pipe, workspace, .. } = self;
         Process { shell, disk, context, limits, input, output, last_pipe, workspace: workspace.as_deref() }
     }
 
-    fn locate(&mut self, path: &Arg, follow: bool) -> Option<Place> {
-        self.process().locate(path, follow)
+    fn locate(&mut self, path: &Arg) -> Option<Place> {
+        self.process().locate(path)
+    }
+
+    fn locate_no_follow(&mut self, path: &Arg) -> Option<Place> {
+        self.process().locate_no_follow(path)
     }
 
     fn print(&mut self, text: Option<&[u8]>) {
@@ -169,7 +180,7 @@ impl Interpreter {
         self.context.rules_out(&self.shell)
     }
 
-    /// Follows the program that `argv` names, and all that it would start.
+    /// Simulates the program that `argv` names, and every command that the program would start.
     fn start_program(&mut self, argv: Vec<Arg>) {
         programs::start(self, argv);
     }
@@ -178,12 +189,13 @@ impl Interpreter {
         bash::scripts::run_exit_traps(self);
     }
 
-    /// Follows the exit traps that only `dropped` has, since that state is followed no further.
+    /// Simulates the exit traps that `dropped` has and the current shell lacks. `dropped` is the state of a branch that
+    /// is being discarded.
     fn run_exit_traps_of(&mut self, dropped: Shell) {
         bash::scripts::run_exit_traps_of(self, dropped);
     }
 
-    /// Does `work` one level deeper, unless a limit has been passed.
+    /// Runs `work` one level of nesting deeper. Skips `work` if a limit has been exceeded.
     fn nested(&mut self, work: impl FnOnce(&mut Self)) {
         if self.limits.descend() {
             work(self);
@@ -191,14 +203,14 @@ impl Interpreter {
         }
     }
 
-    /// Notes that some text does not parse. If the cause is a limit and not the syntax, nothing more is followed.
+    /// Records a parse error. An exceeded limit halts the prediction, whereas a syntax error lets it continue.
     fn reject(&mut self, error: &ParseError) {
         let ParseError::Syntax(message) = error else { return self.limits.halt(error.to_string()) };
         let place = self.context.wrappers.last().map(|name| format!("in the script for {name}, "));
         self.limits.note_error(place.unwrap_or_default() + message);
     }
 
-    /// Does `work` in the context that `change` makes of the present one, and then restores the present one.
+    /// Applies `change` to the context, runs `work`, and then restores the context.
     fn in_context<T>(&mut self, change: impl FnOnce(&mut Context), work: impl FnOnce(&mut Self) -> T) -> T {
         let outer = self.context.clone();
         change(&mut self.context);
@@ -207,7 +219,7 @@ impl Interpreter {
         result
     }
 
-    /// Does `work` in a copy of the shell, and keeps only its status.
+    /// Runs `work` in a copy of the shell. Of the copy's state, only the exit status is kept.
     fn subshell(&mut self, work: impl FnOnce(&mut Self)) {
         let (outer, jumps) = (self.shell.clone(), self.pending_jumps.len());
         self.shell.exit_traps = Rc::default();
@@ -221,15 +233,22 @@ impl Interpreter {
         self.shell.set_status(if inner.may_have_exited { None } else { inner.status });
     }
 
-    /// Runs `work` in a subshell, and returns its output and the actions that it started.
-    fn capture(&mut self, wanted: bool, work: impl FnOnce(&mut Self)) -> (Option<Vec<u8>>, Vec<usize>) {
+    /// Runs `work` in a subshell. Returns its standard output, if that is known, and the indices of the actions that it
+    /// started. `wanted` says whether the output can affect which files change.
+    fn collect_output(
+        &mut self,
+        wanted: bool,
+        work: impl FnOnce(&mut Self),
+    ) -> (Option<Vec<u8>>, Vec<usize>) {
         let (first, redirected) = (self.actions.len(), self.redirected.take());
         let outer = mem::replace(&mut self.output, Output::new(wanted));
         self.subshell(work);
         self.redirected = redirected;
-        (
-            mem::replace(&mut self.output, outer).text,
-            (first..self.actions.len()).rev().take(64).rev().collect(),
-        )
+        (mem::replace(&mut self.output, outer).text, self.sources_since(first))
+    }
+
+    /// Returns the indices of the actions from `first` on, or of the last [`MAX_SOURCES`] if there are more.
+    fn sources_since(&self, first: usize) -> Vec<usize> {
+        (first..self.actions.len()).rev().take(MAX_SOURCES).rev().collect()
     }
 }

@@ -1,4 +1,4 @@
-//! A shell process's view of the simulation.
+//! The part of the interpreter's state that one shell process can use without starting a command.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,10 +10,10 @@ use super::streams::{Input, Output, PIPE_PATH};
 use crate::preview::disk::{Disk, Place};
 use crate::preview::{Arg, Stdin};
 
-/// One shell process with its streams, and the disk as that process sees it.
+/// One shell process with its standard streams, and the simulated disk.
 ///
-/// It is the context of a builtin, a glob or a test. With it they can read and change the shell's state and look at
-/// files, but cannot start a command or record an action.
+/// Builtins, globs and tests take a `Process`. It lets them change the shell's state and look up files, but not start a
+/// command or record an action.
 pub struct Process<'a> {
     pub shell: &'a mut Shell,
     pub disk: &'a mut Disk,
@@ -21,7 +21,7 @@ pub struct Process<'a> {
     pub limits: &'a mut Limits,
     pub input: &'a mut Input,
     pub output: &'a mut Output,
-    /// The output of the latest `<(…)`.
+    /// The output of the most recent process substitution, `<(…)`.
     pub last_pipe: &'a Input,
     pub workspace: Option<&'a Path>,
 }
@@ -31,10 +31,10 @@ impl Process<'_> {
         self.context.sees_disk()
     }
 
-    /// Adds `text` to the output. `None` stands for text that is not known, and makes all the output unknown.
+    /// Appends `text` to standard output. `None` means unknown text, which makes the whole output unknown.
     pub fn print(&mut self, text: Option<&[u8]>) {
         let fits = self.output.text.is_some()
-            && !self.shell.past_exit
+            && !self.shell.is_past_exit
             && self.limits.count_bytes(text.map_or(0, <[u8]>::len));
         match (&mut self.output.text, text) {
             (Some(output), Some(text)) if fits => output.extend(text),
@@ -42,8 +42,19 @@ impl Process<'_> {
         }
     }
 
-    /// Finds a path on the simulated disk. Returns `None` if the path is unknown, or if the disk is out of sight.
-    pub fn locate(&mut self, path: &Arg, follow: bool) -> Option<Place> {
+    /// Resolves a path on the simulated disk, following symlinks. Returns `None` if the path is unknown, or if the
+    /// disk may not be read, as for a remote command.
+    pub fn locate(&mut self, path: &Arg) -> Option<Place> {
+        self.resolve(path, true)
+    }
+
+    /// Resolves a path on the simulated disk without following a symlink in its last component, as `lstat` does.
+    /// Returns `None` if the path is unknown, or if the disk may not be read.
+    pub fn locate_no_follow(&mut self, path: &Arg) -> Option<Place> {
+        self.resolve(path, false)
+    }
+
+    fn resolve(&mut self, path: &Arg, follow: bool) -> Option<Place> {
         let name = path.value()?;
         if !self.sees_disk() {
             return None;
@@ -51,7 +62,7 @@ impl Process<'_> {
         self.disk.locate(self.shell.cwd(), name, follow)
     }
 
-    /// Returns the input that reading from a path would give.
+    /// Returns the input that a command would get by reading from `path`, as with `< path`.
     pub fn open(&mut self, path: &Arg) -> Input {
         match path.bytes() {
             b"/dev/stdin" => self.input.clone(),
@@ -62,7 +73,7 @@ impl Process<'_> {
                 self.last_pipe.clone()
             }
             _ => {
-                let place = self.locate(path, true);
+                let place = self.locate(path);
                 let text = place.as_ref().and_then(|place| self.disk.text(place));
                 let source = Stdin::File(place.map_or_else(|| PathBuf::from(&path.text), |place| place.path));
                 Input { source, text, read: 0, fed_by: path.fed_by.clone() }
@@ -70,11 +81,19 @@ impl Process<'_> {
         }
     }
 
-    /// Returns a user's home from the password file, or `None` if the user is not listed there. A directory
-    /// service might still know that user.
+    /// Returns a user's home folder from `/etc/passwd`. `None` does not prove that there is no such user, since a
+    /// directory service may know the user.
     pub fn home_of(&mut self, user: &[u8]) -> Option<Arg> {
-        let users = (self.sees_disk() && self.limits.step()).then(|| fs::read("/etc/passwd").ok())??;
-        let mut lines = users.split(|&byte| byte == b'\n').map(|line| line.split(|&byte| byte == b':'));
-        lines.find_map(|mut fields| (fields.next()? == user).then(|| fields.nth(4))?).map(Arg::new)
+        if !self.sees_disk() || !self.limits.step() {
+            return None;
+        }
+        let users = fs::read("/etc/passwd").ok()?;
+        let home = users.split(|&byte| byte == b'\n').find_map(|line| {
+            match Vec::from_iter(line.split(|&byte| byte == b':'))[..] {
+                [name, _password, _uid, _gid, _comment, home, ..] if name == user => Some(home),
+                _ => None,
+            }
+        });
+        home.map(Arg::new)
     }
 }

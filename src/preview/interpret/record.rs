@@ -6,10 +6,11 @@ use super::{Interpreter, Status};
 use crate::preview::tools::{ToolRun, WriteMode};
 use crate::preview::{Action, Arg, Stdin};
 
-/// A new action in the current context, which takes over the effects of pending redirects.
+/// Builds an action for `argv` in the current context, and moves the effects of any pending redirects into it. The
+/// caller adds the action to the list.
 pub fn start_action(interpreter: &mut Interpreter, argv: Vec<Arg>) -> Action {
-    /// The longest input that is copied into an action. A loop that reads a longer heredoc would copy it into
-    /// every one of its actions.
+    /// The longest heredoc that is still copied into actions once part of it has been read. Without this limit, a
+    /// `while read` loop would copy a long heredoc into every action of every iteration.
     const MAX_REPEATED: usize = 4096;
     let stdin = match &interpreter.input.source {
         Stdin::Text(text) if interpreter.input.read > 0 && text.len() > MAX_REPEATED => Stdin::Inherited,
@@ -34,7 +35,8 @@ pub fn start_action(interpreter: &mut Interpreter, argv: Vec<Arg>) -> Action {
     }
 }
 
-/// Lets `work` change the simulated disk, and lists those changes in `action`. Returns the program's status.
+/// Runs `work`, the model of the program `name`, on the simulated disk, and lists its changes in `action`. Returns the
+/// program's predicted exit status.
 pub fn use_tool(
     interpreter: &mut Interpreter,
     action: &mut Action,
@@ -59,7 +61,7 @@ pub fn use_tool(
     work(&mut tool);
     let ToolRun { output, status, reads_input, .. } = tool;
     if interpreter.context.script.is_some() && !action.changes.is_empty() {
-        interpreter.limits.count_script_writer();
+        interpreter.limits.count_writing_command();
     }
     if reads_input {
         interpreter.input.take();
@@ -71,13 +73,13 @@ pub fn use_tool(
     if live { status } else { None }
 }
 
-/// Records a program about which nothing is known.
+/// Adds `action` to the list as a program whose effects, output and exit status are unknown.
 pub fn finish_unknown(interpreter: &mut Interpreter, action: Action) {
     interpreter.actions.push(action);
     forget_outcome(interpreter);
 }
 
-/// Notes that an unknown program has run, so that the disk, the output and the status could be anything.
+/// Marks the disk as uncertain, and the output and exit status as unknown, after a program with unknown effects.
 pub fn forget_outcome(interpreter: &mut Interpreter) {
     if interpreter.sees_disk() && !interpreter.is_ruled_out() {
         interpreter.disk.mark_uncertain();
@@ -86,13 +88,14 @@ pub fn forget_outcome(interpreter: &mut Interpreter) {
     interpreter.shell.set_status(None);
 }
 
-/// Records something that changes no files.
+/// Records `argv` as a command that changes no files.
 pub fn harmless(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let action = start_action(interpreter, argv);
     interpreter.actions.push(Action { is_modelled: true, ..action });
 }
 
-/// Records pending redirects that belong to no program as an action of their own.
+/// Records the pending redirects as an action of their own, when there is no single program to attach them to, as in
+/// `{ a; b; } > log`. Redirects that touch no file, such as `> /dev/null`, are dropped.
 pub fn flush_redirects(interpreter: &mut Interpreter) {
     let matters = |path: &PathBuf| {
         !["/dev/null", "/dev/stdout", "/dev/stderr"].iter().any(|sink| path.as_os_str() == *sink)
@@ -106,12 +109,13 @@ pub fn flush_redirects(interpreter: &mut Interpreter) {
     }
 }
 
-/// Adds a write to `file` to the next action, as a redirect does. It serves options such as `time -o FILE`.
-pub fn write_besides(interpreter: &mut Interpreter, name: &str, file: Option<&Arg>, writing: WriteMode) {
+/// Simulates a write to `file`, and attaches it to the next action as if it were a redirect. This serves options such
+/// as `time -o FILE`, and the redirects of PowerShell and cmd.
+pub fn write_as_redirect(interpreter: &mut Interpreter, name: &str, file: Option<&Arg>, writing: WriteMode) {
     let Some(file) = file else { return };
     let mut action = start_action(interpreter, Vec::new());
     action.is_modelled = true;
     use_tool(interpreter, &mut action, name, |tool| tool.write(file, writing));
-    action.redirects_to.extend(interpreter.locate(file, true).map(|place| place.path));
+    action.redirects_to.extend(interpreter.locate(file).map(|place| place.path));
     interpreter.redirected = Some(action);
 }

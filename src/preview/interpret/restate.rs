@@ -1,6 +1,7 @@
-//! Restates a command of PowerShell or cmd as the Unix program that does the same to files.
+//! Restates a PowerShell or cmd command as the Unix command that has the same effect on files. For example,
+//! `Remove-Item -Recurse a` becomes `rm -r -- a`.
 //!
-//! The models of those programs, and every rule, thereby serve all three shells.
+//! This lets the models of Unix programs, and all of the policy's rules, serve PowerShell and cmd too.
 
 use std::mem;
 use std::path::Path;
@@ -12,23 +13,25 @@ use crate::preview::tools::WriteMode;
 use crate::preview::{Action, Arg};
 use crate::text::secrets;
 
-/// Starts `program` with its options, such as `rm -r --`, in the place of the command being followed.
+/// Records the current command as `program` applied to `operands`. `program` includes its options, as in `rm -r --`.
 pub fn as_program(interpreter: &mut Interpreter, program: &str, operands: impl IntoIterator<Item = Arg>) {
     let argv: Vec<Arg> = program.split(' ').map(Arg::new).chain(operands).collect();
     let first = interpreter.actions.len();
-    let output = mem::replace(&mut interpreter.output, Output::unread());
+    let output = mem::replace(&mut interpreter.output, Output::discarded());
     external::start_tool(interpreter, program.split(' ').next().unwrap_or(program), argv);
     interpreter.output = output;
-    show_as_written(interpreter, first);
+    attach_source_text(interpreter, first);
 }
 
-/// Records the command being followed as one that changes no files.
+/// Records the current command as one that changes no files.
 pub fn as_harmless(interpreter: &mut Interpreter) {
     as_program(interpreter, "true", []);
 }
 
-/// Makes the actions from `first` on appear in messages as the command that they restate.
-pub fn show_as_written(interpreter: &mut Interpreter, first: usize) {
+/// Attaches the current command's source text, with secrets masked, to the actions from index `first` on. Messages then
+/// show what the user wrote instead of the Unix command. An action that may write to an unmounted Windows drive also
+/// gets a note that its changes are unknown.
+pub fn attach_source_text(interpreter: &mut Interpreter, first: usize) {
     let written = interpreter.context.written.as_ref().map(|text| secrets::mask(text.as_ref().as_ref()));
     for action in &mut interpreter.actions[first..] {
         action.written = written.as_ref().map(|text| text.to_string_lossy().into_owned());
@@ -42,10 +45,11 @@ pub fn show_as_written(interpreter: &mut Interpreter, first: usize) {
 pub fn redirect_to(interpreter: &mut Interpreter, target: &Arg, appends: bool) {
     if !["nul", "nul:", "con", ""].contains(&target.lossy().to_lowercase().as_str()) || !target.known {
         let writing = if appends { WriteMode::Append } else { WriteMode::Overwrite };
-        record::write_besides(interpreter, "redirect", Some(&local_path(target)), writing);
+        record::write_as_redirect(interpreter, "redirect", Some(&local_path(target)), writing);
     }
 }
 
+/// Records a `mkdir -p` of `folder`, unless something already exists at that path.
 pub fn make_missing_folder(interpreter: &mut Interpreter, folder: &Arg) {
     if windows_lookup::kind_at(&mut interpreter.process(), folder).is_none() {
         as_program(interpreter, "mkdir -p --", [folder.clone()]);

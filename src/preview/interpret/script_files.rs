@@ -1,7 +1,7 @@
-//! Follows the local script files that a command runs or sources.
+//! Reads the local script files that a command runs or sources, so that their commands can be simulated too.
 //!
-//! Reading a script only adds to the prediction. The program that runs the script stays an action whose effects
-//! are not all known, so a script that cannot be read, or that passes a cap, is like any unknown program.
+//! Reading a script only adds to the prediction. The program that runs the script is always recorded as an action with
+//! unknown effects, so a script that cannot be read, or that exceeds a limit, is judged like any unknown program.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,20 +21,21 @@ const MAX_NESTED_SCRIPTS: usize = 6;
 
 const SCRIPT_EXTENSIONS: &str = "sh bash zsh ksh command py js mjs cjs ts mts cts rb pl php ps1 psm1 bat cmd";
 
-/// The scripts in these folders belong to installed tools, which the rules know by name.
+/// The folders of installed packages. Scripts in them are not read, since the policy knows such tools by name.
 const PACKAGE_FOLDERS: &str = "node_modules site-packages .venv venv";
 
+/// The folders of installed programs. Scripts in them are read only if they are also inside the workspace.
 const SYSTEM_FOLDERS: [&str; 8] = ["/bin", "/sbin", "/usr", "/etc", "/opt", "/nix", "/snap", "/System"];
 
-/// A script on the disk, with its text as it will be when it runs.
+/// A script file, with the text that it will have when it runs. An earlier part of the command may have written it.
 pub struct ScriptFile {
     pub path: Arc<Path>,
-    /// The script's text in UTF-8, with a line feed at the end of each line.
+    /// The script's text, decoded to UTF-8 and with CRLF line ends converted to LF.
     pub text: String,
 }
 
 impl ScriptFile {
-    /// The program that the `#!` line names, with its options.
+    /// Returns the program and options on the script's `#!` line. For `#!/usr/bin/env python`, the program is `python`.
     pub fn interpreter(&self) -> Option<Vec<Arg>> {
         let mut words = self.text.lines().next()?.strip_prefix("#!")?.split_whitespace().peekable();
         if words.next_if(|word| program_name(word) == "env").is_some() {
@@ -45,12 +46,13 @@ impl ScriptFile {
     }
 }
 
-/// Reads `file`, unless it is an installed tool, may be a file of secrets, or would pass a cap.
+/// Reads the script `file`. Returns `None` if the file belongs to an installed tool, may hold secrets, does not look
+/// like a script, or would exceed a limit.
 pub fn read(process: &mut Process<'_>, file: &Arg) -> Option<ScriptFile> {
-    if process.context.runners >= MAX_NESTED_SCRIPTS || !process.limits.has_script_steps() {
+    if process.context.runner_depth >= MAX_NESTED_SCRIPTS || !process.limits.has_script_steps() {
         return None;
     }
-    let path = process.locate(file, true).filter(|place| place.kind == Some(Kind::File))?.path;
+    let path = process.locate(file).filter(|place| place.kind == Some(Kind::File))?.path;
     let is_in_workspace = process.workspace.is_some_and(|workspace| path.starts_with(workspace));
     let is_installed = path.iter().any(|name| one_of(&name.to_string_lossy(), PACKAGE_FOLDERS))
         || (!is_in_workspace && SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder)));
@@ -70,7 +72,8 @@ pub fn read(process: &mut Process<'_>, file: &Arg) -> Option<ScriptFile> {
     Some(ScriptFile { path: path.into(), text })
 }
 
-/// Whether `path` is one of home's dot-files, or lies in one of its dot-folders but not in a project there.
+/// Returns whether `path` is a dotfile of the home folder, or is inside a dot-folder such as `~/.ssh`. Files of a
+/// workspace that lies in such a folder do not count.
 pub fn is_hidden_in_home(process: &Process<'_>, path: &Path) -> bool {
     let Some(home) = process.shell.get("~").map(|home| PathBuf::from(home.text)) else { return false };
     let is_in_project = process.workspace.is_some_and(|it| path.starts_with(it) && !home.starts_with(it));
@@ -78,8 +81,8 @@ pub fn is_hidden_in_home(process: &Process<'_>, path: &Path) -> bool {
         && path.strip_prefix(home).is_ok_and(|inside| inside.as_os_str().as_encoded_bytes().starts_with(b"."))
 }
 
-/// Records `argv` as a program whose effects are not all known, and gives it the actions that `work` finds
-/// in the script at `path`. Returns whether the script was followed to its end.
+/// Records `argv` as a program with unknown effects, and then runs `work`, which simulates the script at `path`. The
+/// script's actions get that program as their runner. Returns whether the script was simulated to its end.
 pub fn within_script(
     interpreter: &mut Interpreter,
     argv: Vec<Arg>,
@@ -92,7 +95,7 @@ pub fn within_script(
     let outer = interpreter.limits.enter_script();
     interpreter.in_context(
         |context| {
-            (context.runner, context.runners) = (Some(runner), context.runners + 1);
+            (context.runner, context.runner_depth) = (Some(runner), context.runner_depth + 1);
             context.script = Some(path.clone());
         },
         work,
@@ -103,8 +106,9 @@ pub fn within_script(
     is_complete
 }
 
-/// Repairs the shell's state after a script, or part of one, has run in it. `before` is the state from before
-/// the script.
+/// Cleans up after a script that ran in the current shell, as with `source`: masks the secrets that the script has
+/// assigned, and cancels any `exit`. If the script was not simulated to its end, the variables become unknown. `before`
+/// is the shell's state from before the script.
 pub fn restore_shell(shell: &mut Shell, before: &Shell, is_complete: bool) {
     shell.change_new_values(before, |name, value| {
         if secrets::is_secret_name(name.as_bytes()) {
@@ -112,14 +116,14 @@ pub fn restore_shell(shell: &mut Shell, before: &Shell, is_complete: bool) {
         }
         hide_secret(value);
     });
-    // The commands after the script are judged even if the script seems to end the shell.
-    if !is_complete || shell.flow != Flow::Next || shell.past_exit != before.past_exit {
-        (shell.flow, shell.past_exit) = (Flow::Next, before.past_exit);
+    // An `exit` in the script is cancelled, so that the policy still judges the commands after the script.
+    if !is_complete || shell.flow != Flow::Next || shell.is_past_exit != before.is_past_exit {
+        (shell.flow, shell.is_past_exit) = (Flow::Next, before.is_past_exit);
         shell.forget_variables();
     }
 }
 
-/// Masks a secret that is written in a script, so that it stays out of the preview.
+/// Masks `arg` if it holds a secret from a script's text, so that the secret does not appear in the preview.
 fn hide_secret(arg: &mut Arg) {
     let is_path = arg.bytes().starts_with(b"/") || arg.bytes().starts_with(b".");
     let masked = secrets::mask(&arg.text);

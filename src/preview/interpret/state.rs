@@ -1,4 +1,4 @@
-//! What one shell process knows: variables, functions, folder and options.
+//! The state of one simulated shell process: its variables, functions, current folder and options.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -14,19 +14,19 @@ use crate::preview::Arg;
 use crate::shell::arithmetic::{self, Variables};
 use crate::text::pattern::MatchOptions;
 
-/// Variables that bash sets itself, to values that only it knows.
+/// The variables that bash sets itself, to values that the preview cannot predict.
 const SET_BY_BASH: &str = "_ RANDOM SRANDOM SECONDS EPOCHSECONDS EPOCHREALTIME LINENO PPID UID EUID GROUPS \
     HOSTNAME HOSTTYPE OSTYPE MACHTYPE SHLVL PIPESTATUS FUNCNAME DIRSTACK SHELLOPTS OPTIND OPTARG COPROC";
 
 /// The value and the attributes of one shell variable.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Variable {
-    /// The variable's items: none if it is unset, and one unless it is an array. An unknown item may stand for any
-    /// number of items.
+    /// The variable's values. An unset variable has none, a scalar has one, and an array has any number. One unknown
+    /// item may represent any number of real items.
     pub items: Rc<Vec<Arg>>,
     pub exported: bool,
-    /// Whether the variable has an attribute that changes what is assigned to it, so that its value is never
-    /// known.
+    /// Whether the variable has an attribute that transforms assigned values, as `declare -i` does. The preview does
+    /// not simulate such attributes, so the value is always unknown.
     pub opaque: bool,
 }
 
@@ -51,11 +51,12 @@ pub struct ShellOptions {
     pub nomatch: bool,
 }
 
-/// A shell's current folder, by both of its paths.
+/// A shell's current folder.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Folder {
     /// The path as `$PWD` has it, with symlinks unresolved.
     pub logical: PathBuf,
+    /// The path with all symlinks resolved, as `pwd -P` prints it.
     pub physical: PathBuf,
 }
 
@@ -63,34 +64,43 @@ type Table = BTreeMap<Rc<str>, Variable>;
 
 /// The state of one shell process at one point of the command.
 ///
-/// It is cheap to clone, because its large parts are shared until they change. Each branch gets a clone, and
-/// [`Self::merge`] joins them afterwards, making unknown whatever differs.
+/// It is cheap to clone, because its large parts are shared until they change. Each branch of a condition gets a clone,
+/// and [`Self::merge`] joins the clones afterwards, making unknown whatever differs.
 #[derive(Debug, Clone, Default)]
 pub struct Shell {
     variables: Rc<Table>,
-    /// Whether variables that are not listed may be set all the same.
-    pub open_ended: bool,
-    /// The outer variables that the running function's `local` variables hide.
-    pub hidden: Rc<Vec<(String, Variable)>>,
+    /// Whether variables may be set that are missing from `variables`, as after an `eval` of unknown text. A missing
+    /// variable then counts as unknown instead of unset.
+    pub has_unlisted_variables: bool,
+    /// The outer variables that the running function has shadowed with `local`. They are restored when it returns.
+    pub shadowed: Rc<Vec<(String, Variable)>>,
     pub functions: Functions,
     pub powershell: powershell_state::Variables,
     /// Whether the shell is inside a function or a sourced file.
     pub may_return: bool,
-    /// `$0`, `$1` and so on.
+    /// The positional parameters: `$0`, `$1` and so on.
     pub arguments: Rc<Vec<Arg>>,
+    /// The current folder, or `None` if it is unknown.
     pub folder: Option<Rc<Folder>>,
+    /// The stack of `pushd` and `popd`. `None` is an unknown folder.
     pub folder_stack: Rc<Vec<Option<Rc<Folder>>>>,
-    /// The folder that the last command tried to enter, if it was a `cd` to a folder that is not there yet.
+    /// The target of the last command, if that command was a `cd` to a folder that is not on the simulated disk. The
+    /// shell moves there if a branch assumes that the `cd` succeeded, as in `make && cd build && rm a`.
     pub attempted_folder: Option<Rc<Folder>>,
     pub options: ShellOptions,
+    /// The scripts that `trap … EXIT` has registered.
     pub exit_traps: Rc<Vec<Arg>>,
+    /// Whether the last command succeeded.
     pub status: Status,
-    /// Whether the status follows from the text alone, and not from a prediction about the disk or a program.
-    pub decided: bool,
+    /// Whether `status` follows from the command's text alone, as for `[ a = b ]`, and not from a prediction about the
+    /// disk or a program. A branch that a definite status skips is not shown to the policy.
+    pub is_status_definite: bool,
     pub flow: Flow,
+    /// Whether the shell has exited on some branch, so that its final exit status is unknown.
     pub may_have_exited: bool,
-    /// Whether the shell is predicted to have exited, so that the rest gives actions but no changes.
-    pub past_exit: bool,
+    /// Whether the shell is predicted to have exited already. Later commands are still recorded as actions, in case the
+    /// prediction is wrong, but they do not change the simulated disk.
+    pub is_past_exit: bool,
 }
 
 impl Shell {
@@ -100,11 +110,10 @@ impl Shell {
             Some((name.to_str()?.into(), Variable { items, exported: true, opaque: false }))
         });
         let mut shell = Self::default();
-        // This uses `extend` because `collect` would sort first, and the sorting code would have to be loaded for
-        // every command.
+        // This uses `extend` because `collect` sorts first, and paging in the sorting code would slow guard's start.
         Rc::make_mut(&mut shell.variables).extend(inherited);
-        // Home is stored under the name `~`, which no real variable can have. With no HOME, `~` still expands but
-        // `$HOME` does not.
+        // The home folder is stored under the name `~`, which no real variable can have. It is separate from `HOME`,
+        // because bash expands `~` even when `HOME` is unset.
         shell.set("~", home.map_or(Arg::unknown("~"), |home| Arg::new(home.as_os_str().as_bytes())));
         let logical = shell.get("PWD").map(|pwd| PathBuf::from(pwd.text));
         let logical = logical.filter(|pwd| {
@@ -115,17 +124,18 @@ impl Shell {
         shell
     }
 
-    /// Becomes a new shell process, which has only what was exported.
+    /// Turns this state into that of a newly started child shell, which inherits only exported variables and functions.
+    /// `arguments` become `$0`, `$1` and so on.
     pub fn start(&mut self, arguments: Vec<Arg>) {
-        let open_ended = self.open_ended;
+        let has_unlisted_variables = self.has_unlisted_variables;
         Rc::make_mut(&mut self.variables)
-            .retain(|name, variable| variable.exported || open_ended || &**name == "~");
+            .retain(|name, variable| variable.exported || has_unlisted_variables || &**name == "~");
         self.functions.keep_exported();
         // dash and zsh take no functions from the environment, and `sh` may be either.
         if arguments.first().is_none_or(|program| program.name() != "bash") {
             self.functions.mark_maybe_unset();
         }
-        (self.hidden, self.folder_stack, self.options, self.may_return) = Default::default();
+        (self.shadowed, self.folder_stack, self.options, self.may_return) = Default::default();
         let is_zsh = arguments.first().is_some_and(|program| program.name() == "zsh");
         (self.options.zsh_globs, self.options.nomatch) = (is_zsh, is_zsh);
         self.arguments = Rc::new(arguments);
@@ -134,22 +144,30 @@ impl Shell {
         self.set_status(Some(true));
     }
 
-    /// Drops every variable. With `open_ended`, others that are not known take their place.
-    pub fn clear_variables(&mut self, open_ended: bool) {
-        Rc::make_mut(&mut self.variables).retain(|name, _| !open_ended && &**name == "~");
-        self.open_ended = open_ended;
-        // Functions may be gone too, since bash exports them as variables.
+    /// Unsets every variable, as `env -i` does.
+    pub fn clear_environment(&mut self) {
+        Rc::make_mut(&mut self.variables).retain(|name, _| &**name == "~");
+        self.has_unlisted_variables = false;
+        // bash exports functions through the environment, so they may be lost too.
         self.functions.mark_maybe_unset();
     }
 
-    /// Makes the variables unknown, after code that could have set any. That code is assumed to leave `HOME`,
+    /// Makes every variable and the home folder unknown, as they are for another user or on another machine.
+    pub fn make_environment_unknown(&mut self) {
+        Rc::make_mut(&mut self.variables).clear();
+        self.has_unlisted_variables = true;
+        self.functions.mark_maybe_unset();
+    }
+
+    /// Makes the variables unknown, after code that could have set any of them. That code is assumed to leave `HOME`,
     /// `PWD` and `IFS` alone.
     pub fn forget_variables(&mut self) {
         Rc::make_mut(&mut self.variables).retain(|name, _| ["HOME", "PWD", "IFS", "~"].contains(&&**name));
         self.powershell.forget();
-        self.open_ended = true;
+        self.has_unlisted_variables = true;
     }
 
+    /// Returns the variable `name`. If it has not been assigned, the result is unset or has an unknown value.
     pub fn variable(&self, name: &str) -> Variable {
         if let Some(variable) = self.variables.get(name) {
             return variable.clone();
@@ -159,21 +177,27 @@ impl Shell {
                 || ["PATH", "SHELL"].contains(&name)
                 || SET_BY_BASH.split(' ').any(|n| n == name)
         };
-        let items =
-            if self.open_ended || is_special() { vec![Arg::unknown(format!("${name}"))] } else { Vec::new() };
-        Variable { items: Rc::new(items), exported: self.open_ended, opaque: false }
+        let items = if self.has_unlisted_variables || is_special() {
+            vec![Arg::unknown(format!("${name}"))]
+        } else {
+            Vec::new()
+        };
+        Variable { items: Rc::new(items), exported: self.has_unlisted_variables, opaque: false }
     }
 
-    /// Returns the spelling under which a variable is set, for shells in which case does not matter.
+    /// Returns the name of the existing variable that matches `name` ignoring case, as on Windows. An exact match is
+    /// preferred, and `name` itself is returned if nothing matches.
     pub fn name_in_any_case(&self, name: &str) -> String {
         let known = self.variables.keys().find(|known| known.eq_ignore_ascii_case(name));
         known.filter(|_| !self.variables.contains_key(name)).map_or(name, |known| known).to_owned()
     }
 
+    /// Returns the value of `$name`, which for an array is its first item, or `None` if the variable is unset.
     pub fn get(&self, name: &str) -> Option<Arg> {
         self.variable(name).items.first().cloned()
     }
 
+    /// Replaces a variable together with its attributes. [`Self::set`] changes only the value.
     pub fn put(&mut self, name: &str, variable: Variable) {
         Rc::make_mut(&mut self.variables).insert(name.into(), variable);
     }
@@ -202,12 +226,12 @@ impl Shell {
         self.export(name);
     }
 
-    /// Returns the characters at which fields are split.
+    /// Returns the value of `IFS`, which holds the characters at which unquoted expansions are split into fields.
     pub fn separators(&self) -> Arg {
         self.get("IFS").unwrap_or_else(|| Arg::new(" \t\n"))
     }
 
-    /// Applies `change` to the value of each variable that differs from what it is in `before`.
+    /// Calls `change` on each item of every variable that differs from the same variable in `before`.
     pub fn change_new_values(&mut self, before: &Self, change: impl Fn(&str, &mut Arg)) {
         for (name, variable) in Rc::make_mut(&mut self.variables) {
             if before.variables.get(name) != Some(variable) {
@@ -216,14 +240,14 @@ impl Shell {
         }
     }
 
-    /// Whether one of these variables has been given another value than it has in `before`.
+    /// Returns whether any variable in `names`, a list separated by spaces, has a different value than in `before`.
     pub fn has_changed(&self, names: &str, before: &Self) -> bool {
         let differs =
             |name| self.variables.get(name).is_some_and(|now| now.items != before.variable(name).items);
         names.split(' ').any(differs)
     }
 
-    /// The exported variables whose names are wanted, with their values.
+    /// Returns the name and value of each exported variable whose name satisfies `is_wanted`.
     pub fn exported(&self, is_wanted: fn(&str) -> bool) -> Vec<(String, Arg)> {
         let wanted = self.variables.iter().filter(|(name, variable)| variable.exported && is_wanted(name));
         wanted
@@ -241,21 +265,25 @@ impl Shell {
             .map_or(Arg::unknown("$PWD"), |folder| Arg::new(folder.logical.as_os_str().as_bytes()))
     }
 
+    /// Makes `folder` the current folder, and updates `PWD` and `OLDPWD`. `None` is an unknown folder.
     pub fn enter(&mut self, folder: Option<Rc<Folder>>) {
         self.set("OLDPWD", self.logical_folder());
         self.folder = folder;
         self.set("PWD", self.logical_folder());
     }
 
+    /// Sets the last command's status to a prediction, which may turn out wrong.
     pub fn set_status(&mut self, status: Status) {
-        (self.status, self.decided) = (status, false);
+        (self.status, self.is_status_definite) = (status, false);
     }
 
-    pub fn decide(&mut self, status: Status) {
-        (self.status, self.decided) = (status, true);
+    /// Sets the last command's status to one that follows from the command's text alone.
+    pub fn set_definite_status(&mut self, status: Status) {
+        (self.status, self.is_status_definite) = (status, true);
     }
 
-    /// Goes on as if the last command had this outcome.
+    /// Continues on the assumption that the last command succeeded or failed. If that command was a `cd` to a missing
+    /// folder, assuming success moves the shell there.
     pub fn assume(&mut self, success: bool) {
         self.status = Some(success);
         if let Some(folder) = self.attempted_folder.take()
@@ -265,21 +293,23 @@ impl Shell {
         }
     }
 
-    /// Makes the folder unknown after a `cd` that may have failed and whose status nothing checked.
+    /// Makes the current folder unknown if the last command was a `cd` that may have failed, and nothing has tested its
+    /// status, as in `make; cd build; rm a`.
     pub fn forget_unchecked_cd(&mut self) {
         if self.attempted_folder.take().is_some() && self.status.is_none() {
             self.enter(None);
         }
     }
 
-    pub fn pattern_rules(&self, ignore_case: bool) -> MatchOptions {
+    /// Returns the options for case-sensitive pattern matching in this shell's locale.
+    pub fn pattern_rules(&self) -> MatchOptions {
         let locale = ["LC_ALL", "LC_CTYPE", "LANG"]
             .iter()
             .filter_map(|name| self.get(name))
             .find(|v| !v.text.is_empty());
         let utf8 =
             locale.is_some_and(|locale| !locale.known || locale.lossy().to_lowercase().contains("utf"));
-        MatchOptions { extended: true, ignore_case, utf8 }
+        MatchOptions { extended: true, ignore_case: false, utf8 }
     }
 
     pub fn has_same_values(&self, other: &Self) -> bool {
@@ -289,8 +319,9 @@ impl Shell {
             && self.folder == other.folder
     }
 
-    pub fn drop_links_from(&mut self, first: usize) {
-        self.powershell.drop_links_from(first);
+    /// Removes from all values the references to the actions from index `first` on, which the caller has dropped.
+    pub fn forget_actions_from(&mut self, first: usize) {
+        self.powershell.forget_actions_from(first);
         let variables = Rc::make_mut(&mut self.variables).values_mut().map(|variable| &mut variable.items);
         for items in variables.chain([&mut self.arguments, &mut self.exit_traps]) {
             if items.iter().any(|item| item.fed_by.iter().any(|&action| action >= first)) {
@@ -299,7 +330,8 @@ impl Shell {
         }
     }
 
-    /// Merges in the state of another branch, and keeps only what is true of both.
+    /// Merges in the state of another branch. A variable, folder or status that differs between the two becomes
+    /// unknown.
     pub fn merge(&mut self, mut other: Self) {
         self.forget_unchecked_cd();
         other.forget_unchecked_cd();
@@ -308,7 +340,7 @@ impl Shell {
             for name in names {
                 let (ours, theirs) = (self.variable(&name), other.variable(&name));
                 if ours != theirs {
-                    let items = either(&ours.items, &theirs.items, &format!("${name}"));
+                    let items = merged_items(&ours.items, &theirs.items, &format!("${name}"));
                     let (exported, opaque) = (ours.exported || theirs.exported, ours.opaque || theirs.opaque);
                     self.put(&name, Variable { items, exported, opaque });
                 }
@@ -339,10 +371,10 @@ impl Shell {
         self.options.noglob &= other.options.noglob;
         self.options.errexit &= other.options.errexit;
         self.options.nounset &= other.options.nounset;
-        self.open_ended |= other.open_ended;
-        self.past_exit &= other.past_exit;
+        self.has_unlisted_variables |= other.has_unlisted_variables;
+        self.is_past_exit &= other.is_past_exit;
         self.may_have_exited |= other.may_have_exited;
-        self.decided &= other.decided;
+        self.is_status_definite &= other.is_status_definite;
         if self.status != other.status {
             self.status = None;
         }
@@ -365,7 +397,9 @@ impl Variables for Shell {
     }
 }
 
-fn either(ours: &Rc<Vec<Arg>>, theirs: &Rc<Vec<Arg>>, written: &str) -> Rc<Vec<Arg>> {
+/// Returns a variable's items after a merge of two branches. If they differ, the result is one unknown item, shown as
+/// `written`.
+fn merged_items(ours: &Rc<Vec<Arg>>, theirs: &Rc<Vec<Arg>>, written: &str) -> Rc<Vec<Arg>> {
     if ours == theirs {
         return ours.clone();
     }

@@ -1,14 +1,18 @@
-//! Looks up variables and files as a Windows shell does, which ignores the case of their names.
+//! Looks up variables and files as a Windows shell does, ignoring the case of their names.
 
+use super::folders::PathMode;
 use super::process::Process;
 use super::state::Shell;
-use super::windows::{Wildcards, has_wildcards, is_on_missing_drive, named_as, path_arg};
+use super::windows::{
+    Wildcards, from_variable, has_character_set, has_wildcards, is_on_missing_drive, path_arg,
+};
 use super::{folders, glob};
 use crate::preview::Arg;
 use crate::preview::disk::{Kind, Place};
 use crate::text::pattern::push_escaped;
 
-/// What Windows sets these variables to, for where guard runs on another system. `~` stands for home.
+/// The usual values of Windows' standard environment variables. They are used when a variable is not set, as when guard
+/// runs on another system. `~` is the home folder.
 #[rustfmt::skip]
 const USUAL_VARIABLES: [(&str, &str); 13] = [
     ("userprofile", "~"), ("appdata", r"~\AppData\Roaming"), ("localappdata", r"~\AppData\Local"),
@@ -18,11 +22,11 @@ const USUAL_VARIABLES: [(&str, &str); 13] = [
     ("programdata", r"C:\ProgramData"), ("temp", r"~\AppData\Local\Temp"), ("tmp", r"~\AppData\Local\Temp"),
 ];
 
-/// The environment variable of this name in any case. `None` if it is not set.
+/// Returns the value of the environment variable `name`, ignoring case, or `None` if it is not set.
 pub fn variable(process: &Process<'_>, name: &str) -> Option<Arg> {
     let value = process.shell.get(&process.shell.name_in_any_case(name)).or_else(|| {
         let (usual, value) = USUAL_VARIABLES.iter().find(|(usual, _)| name.eq_ignore_ascii_case(usual))?;
-        // These two get no default on other systems, where `$env:TEMP\*` really does mean `/*`.
+        // Outside Windows, `TEMP` and `TMP` get no default, because `$env:TEMP\*` really does expand to `/*` there.
         if ["temp", "tmp"].contains(usual) && !process.context.is_on_windows() {
             return None;
         }
@@ -31,18 +35,21 @@ pub fn variable(process: &Process<'_>, name: &str) -> Option<Arg> {
             None => Arg::new(value),
         })
     });
-    value.map(|value| named_as(value, name))
+    value.map(|value| from_variable(value, name))
 }
 
+/// Sets the environment variable `name`, ignoring case. An empty value unsets the variable, as on Windows.
 pub fn set_variable(shell: &mut Shell, name: &str, value: Option<Arg>) {
     let name = shell.name_in_any_case(name);
     shell.set_items(&name, value.into_iter().filter(|value| !value.text.is_empty()).collect());
     shell.export(&name);
 }
 
-/// Returns the paths that `path` matches in any case, or `path` itself if there are none.
+/// Expands the wildcards in `path`, ignoring case. Returns `path` itself if nothing matches.
 pub fn matching_paths(process: &mut Process<'_>, path: &Arg, wildcards: Wildcards) -> Vec<Arg> {
-    if !path.known || !(wildcards.recurses || has_wildcards(path, wildcards.has_sets)) {
+    let is_pattern =
+        wildcards.recurses || has_wildcards(path) || (wildcards.has_sets && has_character_set(path));
+    if !path.known || !is_pattern {
         return vec![in_any_case(process, path)];
     }
     let (folder, name) =
@@ -63,11 +70,11 @@ pub fn matching_paths(process: &mut Process<'_>, path: &Arg, wildcards: Wildcard
     found
 }
 
-/// Returns the file that a Windows program would find at `path`. That may be spelt in another case, if this
-/// system's disk tells cases apart.
+/// Returns the path of the file that a Windows program would open for `path`. On a case-sensitive disk, the file's name
+/// may differ from `path` in case.
 fn in_any_case(process: &mut Process<'_>, path: &Arg) -> Arg {
     let missing = process
-        .locate(path, false)
+        .locate_no_follow(path)
         .filter(|place| process.context.is_on_windows() && !place.exists() && place.has_parent);
     let entries = missing.and_then(|place| Some(process.disk.list(place.path.parent()?))).unwrap_or_default();
     let found =
@@ -76,18 +83,18 @@ fn in_any_case(process: &mut Process<'_>, path: &Arg) -> Arg {
 }
 
 pub fn kind_at(process: &mut Process<'_>, path: &Arg) -> Option<Kind> {
-    process.locate(path, true).and_then(|place: Place| place.kind)
+    process.locate(path).and_then(|place: Place| place.kind)
 }
 
-/// Whether something is at `path`, if that can be told.
+/// Returns whether anything exists at `path`, or `None` if that is unknown.
 pub fn exists(process: &mut Process<'_>, path: &Arg) -> Option<bool> {
-    let place = process.locate(path, true).filter(|_| process.disk.is_certain())?;
+    let place = process.locate(path).filter(|_| process.disk.is_certain())?;
     (place.exists() || !is_on_missing_drive(&place.path)).then(|| place.exists())
 }
 
 /// Changes to `folder`. If this system lacks the folder's drive, the change is assumed to succeed.
 pub fn change_folder(process: &mut Process<'_>, folder: &Arg) {
-    let mut status = folders::go_to(process, folder, false);
+    let mut status = folders::go_to(process, folder, PathMode::Logical);
     if process.shell.attempted_folder.as_ref().is_some_and(|folder| is_on_missing_drive(&folder.physical)) {
         process.shell.assume(true);
         status = Some(true);

@@ -1,4 +1,4 @@
-//! Follows `&&`, `||` and `case`.
+//! Simulates bash's `&&`, `||` and `case`.
 
 use std::mem;
 
@@ -9,7 +9,7 @@ use crate::preview::interpret::state::Shell;
 use crate::preview::interpret::{Interpreter, control};
 use crate::shell::{Arm, Command, Word};
 
-/// Follows a chain of `&&` and `||`. The states after success and after failure are kept apart, so that in
+/// Simulates a chain of `&&` and `||`. The states after success and after failure are kept apart, so that in
 /// `make && cd a && rm b` the `rm` is known to run in `a`.
 pub fn chain(interpreter: &mut Interpreter, first: &Command, links: &[(bool, Command)]) {
     run_tested(interpreter, first);
@@ -21,7 +21,8 @@ pub fn chain(interpreter: &mut Interpreter, first: &Command, links: &[(bool, Com
     }
 }
 
-/// Runs each command as long as the status is `wanted`.
+/// Simulates consecutive links that have the same operator. Each command runs only if the status before it is `wanted`,
+/// which is true for `&&`. `ends_chain` says whether these links are the last of their chain.
 fn run_while(interpreter: &mut Interpreter, wanted: bool, links: &[(bool, Command)], ends_chain: bool) {
     let run = |interpreter: &mut Interpreter, index: usize| match &links[index].1 {
         command if ends_chain && index + 1 == links.len() => run(interpreter, command),
@@ -36,6 +37,7 @@ fn run_while(interpreter: &mut Interpreter, wanted: bool, links: &[(bool, Comman
         index += 1;
     }
     let rest = |interpreter: &mut Interpreter| {
+        // This merges the states of all the branches on which the chain stops early.
         let mut stopped: Option<Shell> = None;
         for index in index..links.len() {
             if interpreter.shell.flow != Flow::Next || interpreter.limits.is_halted() {
@@ -68,9 +70,10 @@ fn run_while(interpreter: &mut Interpreter, wanted: bool, links: &[(bool, Comman
     }
 }
 
+/// Simulates a `case` command. Every arm that may match is run, and the states at the ends of those arms are merged.
 pub fn case(interpreter: &mut Interpreter, word: &Word, arms: &[Arm]) {
     let subject = Expander::new(interpreter).text(word);
-    let mut ends = Vec::new();
+    let mut end_states = Vec::new();
     for (index, arm) in arms.iter().enumerate() {
         let mut matched = Some(false);
         for pattern in &arm.patterns {
@@ -88,22 +91,22 @@ pub fn case(interpreter: &mut Interpreter, word: &Word, arms: &[Arm]) {
             arms[index..=last].iter().for_each(|arm| run(interpreter, &arm.body))
         };
         interpreter.shell.set_status(Some(true));
-        if matched == Some(true) && ends.is_empty() {
+        if matched == Some(true) && end_states.is_empty() {
             run(interpreter);
         } else if arms[last].goes_on {
             control::run_optional(interpreter, run);
         } else {
             let before = interpreter.shell.clone();
             control::run_uncertain(interpreter, run);
-            ends.push(mem::replace(&mut interpreter.shell, before));
+            end_states.push(mem::replace(&mut interpreter.shell, before));
         }
         if matched == Some(true) && !arms[last].goes_on {
-            // The later arms cannot run after an arm that is sure to match.
-            if let Some(last) = ends.pop() {
+            // This arm certainly matches, so no later arm runs, and the state in which no arm matched is dropped.
+            if let Some(last) = end_states.pop() {
                 interpreter.shell = last;
             }
             break;
         }
     }
-    ends.into_iter().for_each(|end| control::join(interpreter, end));
+    end_states.into_iter().for_each(|end| control::join(interpreter, end));
 }

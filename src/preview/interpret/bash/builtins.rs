@@ -1,10 +1,11 @@
-//! The commands that bash carries out itself.
+//! Simulates bash's builtins, such as `cd`, `export` and `exit`.
 
 use std::mem;
 use std::rc::Rc;
 
 use super::{options, scripts, variables};
 use crate::preview::interpret::flow::Flow;
+use crate::preview::interpret::folders::PathMode;
 use crate::preview::interpret::process::Process;
 use crate::preview::interpret::state::Shell;
 use crate::preview::interpret::{Interpreter, Status, folders, record};
@@ -12,23 +13,25 @@ use crate::preview::tools::format;
 use crate::preview::{Arg, Options};
 use crate::shell::arithmetic;
 
+/// The builtins that change no files and start no command.
 const BUILTINS: &str = ": true false cd pushd popd pwd export declare typeset local readonly unset read mapfile \
     readarray let getopts set shopt shift exit logout return break continue trap wait alias unalias hash type \
     umask ulimit jobs disown dirs help times caller compgen complete bind";
 
+/// Simulates `argv` as a builtin if it names one, and otherwise as a program. Shell functions are not considered.
 pub fn call_or_start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     if let Some(argv) = builtin(interpreter, argv) {
         interpreter.start_program(argv);
     }
 }
 
-/// Follows a builtin. If `argv` is not one, it is returned for the caller to handle.
+/// Simulates a builtin. If `argv` does not name a builtin, returns `argv` for the caller to handle.
 fn builtin(interpreter: &mut Interpreter, argv: Vec<Arg>) -> Option<Vec<Arg>> {
     let name = argv[0].lossy().into_owned();
     match name.as_str() {
         "eval" => scripts::eval(interpreter, argv),
         "source" | "." => scripts::source(interpreter, argv),
-        "command" | "builtin" | "exec" => run_in_place(interpreter, &name, argv),
+        "command" | "builtin" | "exec" => run_operand_command(interpreter, &name, argv),
         "printf" if argv.get(1).is_some_and(|flag| flag.text == "-v") && argv.len() > 3 => {
             variables::set_named(
                 &mut interpreter.process(),
@@ -47,16 +50,18 @@ fn builtin(interpreter: &mut Interpreter, argv: Vec<Arg>) -> Option<Vec<Arg>> {
         }
         _ if BUILTINS.split(' ').any(|builtin| builtin == name) => {
             record::harmless(interpreter, argv.clone());
-            let status = carry_out(interpreter, &name, &argv[1..]);
+            let status = run_builtin(interpreter, &name, &argv[1..]);
             interpreter.shell.set_status(status);
-            interpreter.shell.decided = ["read", "let", "shift", "return"].contains(&name.as_str());
+            interpreter.shell.is_status_definite =
+                ["read", "let", "shift", "return"].contains(&name.as_str());
         }
         _ => return Some(argv),
     }
     None
 }
 
-fn run_in_place(interpreter: &mut Interpreter, name: &str, argv: Vec<Arg>) {
+/// Simulates `command`, `builtin` or `exec`, which run the command in their operands and bypass shell functions.
+fn run_operand_command(interpreter: &mut Interpreter, name: &str, argv: Vec<Arg>) {
     let options = Options::parse(&argv[1..], "+a=");
     if options.operands.is_empty() || options.has("v V") {
         interpreter.print(None);
@@ -71,8 +76,9 @@ fn run_in_place(interpreter: &mut Interpreter, name: &str, argv: Vec<Arg>) {
     }
 }
 
-fn carry_out(interpreter: &mut Interpreter, name: &str, args: &[Arg]) -> Status {
-    let number = args.first().map(|arg| arg.lossy().parse::<usize>().ok());
+/// Applies one of [`BUILTINS`] to the shell's state, and returns its exit status.
+fn run_builtin(interpreter: &mut Interpreter, name: &str, args: &[Arg]) -> Status {
+    let number = |arg: &Arg| arg.lossy().parse::<usize>().ok();
     match name {
         ":" | "true" => {}
         "false" => return Some(false),
@@ -107,15 +113,18 @@ fn carry_out(interpreter: &mut Interpreter, name: &str, args: &[Arg]) -> Status 
         }
         "set" => options::set(&mut interpreter.process(), args),
         "shopt" => return options::shopt(&mut interpreter.process(), args),
-        "shift" => return shift(&mut interpreter.shell, number.unwrap_or(Some(1))),
+        "shift" => return shift(&mut interpreter.shell, args.first().map_or(Some(1), number)),
         "exit" | "logout" | "return" => {
             if name != "return" || interpreter.shell.may_return {
                 interpreter.shell.flow = if name == "return" { Flow::Return } else { Flow::Exit };
             }
-            return number.map_or(interpreter.shell.status, |code| code.map(|code| code % 256 == 0));
+            return match args.first() {
+                Some(code) => number(code).map(|code| code % 256 == 0),
+                None => interpreter.shell.status,
+            };
         }
         "break" | "continue" if interpreter.context.loops > 0 => {
-            let levels = number.flatten().unwrap_or(1).clamp(1, interpreter.context.loops);
+            let levels = args.first().and_then(number).unwrap_or(1).clamp(1, interpreter.context.loops);
             interpreter.shell.flow =
                 if name == "break" { Flow::Break(levels) } else { Flow::Continue(levels) };
         }
@@ -128,6 +137,7 @@ fn carry_out(interpreter: &mut Interpreter, name: &str, args: &[Arg]) -> Status 
     Some(true)
 }
 
+/// Simulates `shift COUNT`. `count` is `None` if it is not a known number.
 fn shift(shell: &mut Shell, count: Option<usize>) -> Status {
     let arguments = Rc::make_mut(&mut shell.arguments);
     match count {
@@ -155,15 +165,17 @@ fn change_folder(process: &mut Process<'_>, args: &[Arg]) -> Status {
         [target] => Some(target.clone()),
         [_, _, ..] => None,
     };
-    target.map_or(Some(false), |target| folders::go_to(process, &target, options.has("P")))
+    let mode = if options.has("P") { PathMode::Physical } else { PathMode::Logical };
+    target.map_or(Some(false), |target| folders::go_to(process, &target, mode))
 }
 
+/// Simulates `pushd` and `popd`. A form such as `pushd +1` makes the current folder and the stack unknown.
 fn use_folder_stack(process: &mut Process<'_>, name: &str, args: &[Arg]) -> Status {
     process.print(None);
     let here = process.shell.folder.clone();
     match (name, args) {
         ("pushd", [target]) if !matches!(target.bytes().first(), Some(b'+' | b'-')) => {
-            let status = folders::go_to(process, target, false);
+            let status = folders::go_to(process, target, PathMode::Logical);
             Rc::make_mut(&mut process.shell.folder_stack).extend((status != Some(false)).then_some(here));
             status
         }

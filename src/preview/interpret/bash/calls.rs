@@ -1,31 +1,35 @@
-//! Follows shell functions. If a function may not be defined, the program of the same name is judged too.
+//! Simulates calls of shell functions. If a function may be undefined, the program of the same name is recorded too.
 
 use std::mem;
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::{builtins, run};
+use crate::preview::interpret::context::FunctionCall;
 use crate::preview::interpret::functions::Function;
 use crate::preview::interpret::{Interpreter, control, record, script_files};
 use crate::preview::{Action, Arg};
 use crate::programs::search;
 use crate::shell::Command;
 
-/// The name that `uname` prints. It is unknown on Windows, where it depends on which port of bash runs the script.
+/// The name that `uname` prints on this system. It is unknown on Windows, where it depends on the port of bash.
 const KERNEL_NAME: Option<&str> = match () {
     () if cfg!(target_os = "linux") => Some("Linux"),
     () if cfg!(target_os = "macos") => Some("Darwin"),
     () => None,
 };
 
-/// Follows the function, builtin or program that `argv` names, or each of them if that is not certain.
+/// A recursive call is not simulated if more than this many uncertain branches lie between it and the first call.
+const MAX_UNCERTAIN_RECURSION: usize = 3;
+
+/// Simulates the function, builtin or program that `argv` names. If the name may mean several, each is simulated.
 pub fn call(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     if interpreter.context.script.is_some() && answer_probe(interpreter, &argv) {
         return;
     }
     let function = argv[0].value().and_then(|name| interpreter.shell.functions.get(name)).cloned();
     let Some(mut function) = function else { return builtins::call_or_start(interpreter, argv) };
-    // What a sourced file's function does is part of that script, wherever it is called from.
+    // A function that a sourced file has defined counts as part of that script, wherever it is called from.
     match function
         .origin
         .take()
@@ -43,6 +47,8 @@ pub fn call(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     }
 }
 
+/// Simulates each body that a function may have. If the function may be undefined, also simulates the builtin or
+/// program of the same name.
 fn call_any_of(
     interpreter: &mut Interpreter,
     Function { bodies, may_be_undefined, .. }: Function,
@@ -61,33 +67,39 @@ fn call_any_of(
 
 fn call_function(interpreter: &mut Interpreter, body: &Command, mut argv: Vec<Arg>) {
     let name = argv[0].bytes().to_vec();
-    let earlier = interpreter.context.calls.iter().find(|(called, ..)| *called == name);
-    let forks_itself = earlier.is_some_and(|(_, forks, _)| interpreter.context.forks > *forks);
-    // Recursion is cut off here. If an unknown status decides when it ends, it would otherwise be followed
-    // forever.
-    if forks_itself || earlier.is_some_and(|(.., before)| interpreter.context.uncertain_branches > before + 3)
-    {
+    let context = &interpreter.context;
+    let first_call = context.calls.iter().find(|call| call.name == name);
+    let forks_itself = first_call.is_some_and(|call| context.forks > call.forks);
+    // Recursion that ends on an unknown condition would be simulated forever, so it is cut off.
+    let is_unbounded = first_call
+        .is_some_and(|call| context.uncertain_branches > call.uncertain_branches + MAX_UNCERTAIN_RECURSION);
+    if forks_itself || is_unbounded {
         let action = record::start_action(interpreter, argv);
         return record::finish_unknown(interpreter, Action { forks_itself, ..action });
     }
     record::flush_redirects(interpreter);
     argv[0] = interpreter.shell.arguments.first().cloned().unwrap_or_else(|| Arg::unknown("$0"));
     let arguments = mem::replace(&mut interpreter.shell.arguments, Rc::new(argv));
-    let hidden = mem::take(&mut interpreter.shell.hidden);
+    let shadowed = mem::take(&mut interpreter.shell.shadowed);
     // `break` does not reach the caller's loops.
     let loops = mem::take(&mut interpreter.context.loops);
-    interpreter.context.calls.push((name, interpreter.context.forks, interpreter.context.uncertain_branches));
+    interpreter.context.calls.push(FunctionCall {
+        name,
+        forks: interpreter.context.forks,
+        uncertain_branches: interpreter.context.uncertain_branches,
+    });
     control::until_return(interpreter, |interpreter| run(interpreter, body));
     interpreter.context.calls.pop();
     interpreter.context.loops = loops;
     interpreter.shell.arguments = arguments;
-    for (name, variable) in mem::replace(&mut interpreter.shell.hidden, hidden).iter().rev() {
+    for (name, variable) in mem::replace(&mut interpreter.shell.shadowed, shadowed).iter().rev() {
         interpreter.shell.put(name, variable.clone());
     }
 }
 
-/// Answers a script's question about this machine, so that the branches for other machines are left out,
-/// as in `command -v jq || brew install jq`. Returns whether `argv` was such a question.
+/// Predicts the result of a command with which a script inspects this machine: `uname`, or a search for an installed
+/// program. This skips the branches that are meant for other machines, as in `command -v jq || brew install jq`.
+/// Returns whether `argv` was handled.
 fn answer_probe(interpreter: &mut Interpreter, argv: &[Arg]) -> bool {
     let words: Option<Vec<&[u8]>> = argv.iter().take(4).map(Arg::value).collect();
     let answer = match words.as_deref().filter(|_| interpreter.sees_disk()) {
@@ -102,6 +114,6 @@ fn answer_probe(interpreter: &mut Interpreter, argv: &[Arg]) -> bool {
     let Some(answer) = answer else { return false };
     interpreter.print(Some(&[answer.as_encoded_bytes(), b"\n"].concat()));
     record::harmless(interpreter, argv.to_vec());
-    interpreter.shell.decide(Some(true));
+    interpreter.shell.set_definite_status(Some(true));
     true
 }

@@ -7,12 +7,13 @@ use crate::preview::interpret::process::Process;
 use crate::preview::interpret::{Interpreter, Status, record};
 use crate::shell::{Word, arithmetic};
 
+/// Simulates the command `test` or `[`.
 pub fn test(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let args = match &argv[1..] {
         [args @ .., last] if argv[0].name() == "[" && last.text == "]" => args,
         args => args,
     };
-    interpreter.shell.decided = true;
+    interpreter.shell.is_status_definite = true;
     interpreter.shell.status =
         if args.iter().all(|arg| arg.known) { evaluate(&mut interpreter.process(), args) } else { None };
     record::harmless(interpreter, argv);
@@ -42,9 +43,10 @@ fn evaluate(process: &mut Process<'_>, args: &[Arg]) -> Status {
     }
 }
 
+/// Simulates one test inside `[[ … ]]`.
 pub fn extended_test(interpreter: &mut Interpreter, operator: &str, operands: &[Word]) {
     let Some(left) = operands.first().map(|word| Expander::new(interpreter).text(word)) else { return };
-    interpreter.shell.decided = true;
+    interpreter.shell.is_status_definite = true;
     let status = match (operator, operands.get(1)) {
         (_, None) => unary(&mut interpreter.process(), operator, &left),
         ("=" | "==" | "!=", Some(pattern)) => {
@@ -53,12 +55,16 @@ pub fn extended_test(interpreter: &mut Interpreter, operator: &str, operands: &[
         (_, Some(right)) => {
             let right = Expander::new(interpreter).text(right);
             let mut number = |text: &Arg| arithmetic::evaluate(text.value()?, &mut interpreter.shell);
-            compare(operator, 0, 0).and_then(|_| compare(operator, number(&left)?, number(&right)?))
+            // Evaluating an operand can assign variables, so it must happen only for a numeric operator.
+            let is_numeric = ["-eq", "-ne", "-lt", "-le", "-gt", "-ge"].contains(&operator);
+            let left = if is_numeric { number(&left) } else { None };
+            left.and_then(|left| compare(operator, left, number(&right)?))
         }
     };
     interpreter.shell.status = status;
 }
 
+/// Evaluates a test with one operand, such as `-z text` or `-f path`.
 fn unary(process: &mut Process<'_>, operator: &str, operand: &Arg) -> Status {
     let text = operand.value()?;
     let letter = operator.strip_prefix('-').filter(|letter| letter.len() == 1)?;
@@ -66,9 +72,12 @@ fn unary(process: &mut Process<'_>, operator: &str, operand: &Arg) -> Status {
         "n" | "z" => return Some(text.is_empty() == (letter == "z")),
         "v" | "o" | "t" | "R" => return None,
         _ if text.is_empty() => return Some(false),
-        _ => process.shell.decided = false,
+        // The remaining tests depend on the disk, so their result is only a prediction.
+        _ => process.shell.is_status_definite = false,
     }
-    let place = process.locate(operand, !"hL".contains(letter)).filter(|_| process.disk.is_certain())?;
+    let place =
+        if "hL".contains(letter) { process.locate_no_follow(operand) } else { process.locate(operand) };
+    let place = place.filter(|_| process.disk.is_certain())?;
     let Some(kind) = place.kind else { return Some(false) };
     match letter {
         "e" | "a" => Some(true),

@@ -1,4 +1,4 @@
-//! Follows `for`, `while` and `until` loops.
+//! Simulates bash's `for`, `while` and `until` loops.
 
 use super::expand::Expander;
 use super::{run, run_tested};
@@ -7,13 +7,15 @@ use crate::preview::interpret::flow::Flow;
 use crate::preview::interpret::{Interpreter, control};
 use crate::shell::{Command, Word};
 
+/// Simulates a `for` or `select` loop. Known items are run one by one. An unknown item may represent any number of
+/// items, so its iteration is approximated.
 pub fn for_loop(interpreter: &mut Interpreter, name: &str, words: &[Word], body: &Command, select: bool) {
-    let items = Expander::new(interpreter).words(words, true);
+    let items = Expander::new(interpreter).words(words);
     let first_jump = interpreter.pending_jumps.len();
     interpreter.shell.set_status(Some(true));
     for (round, item) in items.iter().enumerate() {
-        let gives_up = select || !control::has_time_for(&mut interpreter.disk.budget, round);
-        let item = if gives_up { Arg::unknown(format!("${name}")) } else { item.clone() };
+        let is_cut_short = select || !control::has_time_for(&mut interpreter.disk.budget, round);
+        let item = if is_cut_short { Arg::unknown(format!("${name}")) } else { item.clone() };
         let round = |interpreter: &mut Interpreter| {
             interpreter.shell.set_items(name, vec![item.clone()]);
             run_body(interpreter, body);
@@ -23,13 +25,15 @@ pub fn for_loop(interpreter: &mut Interpreter, name: &str, words: &[Word], body:
         } else {
             control::any_number_of_times(interpreter, round)
         }
-        if gives_up || interpreter.shell.flow != Flow::Next || interpreter.limits.is_halted() {
+        if is_cut_short || interpreter.shell.flow != Flow::Next || interpreter.limits.is_halted() {
             break;
         }
     }
     control::leave_loop(interpreter, first_jump);
 }
 
+/// Simulates a loop with a condition. Iterations are run one by one while the condition is known, and the rest are
+/// approximated.
 pub fn while_loop(interpreter: &mut Interpreter, condition: &Command, body: &Command, step: Option<&Word>) {
     let first_jump = interpreter.pending_jumps.len();
     let round = |interpreter: &mut Interpreter| {
@@ -45,12 +49,14 @@ pub fn while_loop(interpreter: &mut Interpreter, condition: &Command, body: &Com
             break;
         }
         if interpreter.shell.status == Some(false) {
+            // The body is predicted never to run, so it is recorded as a ruled-out branch.
             if count == 0 {
                 control::branch(interpreter, round, |_| {});
             }
             break;
         }
-        // A loop that is not reading known lines, and that may have ended already, could go on for ever.
+        // If an uncertain `break` is pending and the condition consumes no known input, as in `while true`, the number
+        // of iterations is unknown.
         let may_be_over = interpreter.pending_jumps.len() > first_jump && interpreter.input.read == read;
         if interpreter.shell.status.is_none()
             || may_be_over
@@ -70,6 +76,7 @@ pub fn while_loop(interpreter: &mut Interpreter, condition: &Command, body: &Com
         if interpreter.shell.flow != Flow::Next
             || interpreter.input.read == read && interpreter.shell.has_same_values(&before)
         {
+            // An iteration that changed nothing would repeat forever, so the loop's output is unknown.
             interpreter.output.text.take_if(|_| interpreter.shell.flow == Flow::Next);
             break;
         }

@@ -1,4 +1,4 @@
-//! Follows bash's commands, and those of the shells that are like it.
+//! Simulates the commands of bash, and of similar shells such as sh and zsh.
 
 mod branches;
 mod builtins;
@@ -22,6 +22,8 @@ use super::{Interpreter, control, record};
 use crate::preview::Stdin;
 use crate::shell::{self, Command};
 
+/// Parses and simulates `text`. After a syntax error, the lines before the error are still simulated, since bash would
+/// run them.
 pub fn run_text(interpreter: &mut Interpreter, text: &[u8]) {
     if !interpreter.limits.count_parsing(text.len()) {
         return;
@@ -30,8 +32,8 @@ pub fn run_text(interpreter: &mut Interpreter, text: &[u8]) {
         Ok(command) => run(interpreter, &command),
         Err(error) => {
             interpreter.reject(&error);
-            if let Some(command) =
-                (!interpreter.limits.is_halted()).then(|| shell::parse_leading_lines(text)).flatten()
+            if !interpreter.limits.is_halted()
+                && let Some(command) = shell::parse_leading_lines(text)
             {
                 run(interpreter, &command);
             }
@@ -40,6 +42,7 @@ pub fn run_text(interpreter: &mut Interpreter, text: &[u8]) {
     }
 }
 
+/// Simulates `command`, unless an earlier `break`, `continue`, `return` or `exit` skips it.
 pub fn run(interpreter: &mut Interpreter, command: &Command) {
     if interpreter.shell.flow == Flow::Next {
         interpreter.shell.forget_unchecked_cd();
@@ -47,7 +50,9 @@ pub fn run(interpreter: &mut Interpreter, command: &Command) {
         interpreter.nested(|interpreter| dispatch(interpreter, command));
         // A function that is defined under a condition counts as possibly undefined, even if the condition
         // seems certain. It could otherwise hide a program of the same name from the policy.
-        functions.inspect(|before| interpreter.shell.functions.merge(before));
+        if let Some(before) = functions {
+            interpreter.shell.functions.merge(&before);
+        }
     }
 }
 
@@ -104,22 +109,24 @@ fn dispatch(interpreter: &mut Interpreter, command: &Command) {
         }
         Command::Arithmetic(expression) => {
             let value = Expander::new(interpreter).arithmetic(expression);
-            interpreter.shell.decide(value.map(|value| value != 0));
+            interpreter.shell.set_definite_status(value.map(|value| value != 0));
         }
         Command::Test { operator, operands } => condition::extended_test(interpreter, operator, operands),
     }
 }
 
+/// Simulates a command whose failure does not trigger `set -e`, such as the condition of an `if`.
 pub fn run_tested(interpreter: &mut Interpreter, command: &Command) {
-    let outer = mem::replace(&mut interpreter.context.tested, true);
+    let outer = mem::replace(&mut interpreter.context.is_status_tested, true);
     run(interpreter, command);
-    interpreter.context.tested = outer;
+    interpreter.context.is_status_tested = outer;
 }
 
-/// Applies `set -e`: the next command runs only if this one succeeded.
+/// Applies `set -e` after a command. The next command runs only if this one succeeded, so the simulation continues on
+/// the assumption that it did.
 fn exit_on_error(interpreter: &mut Interpreter) {
     if interpreter.shell.options.errexit
-        && !interpreter.context.tested
+        && !interpreter.context.is_status_tested
         && interpreter.shell.flow == Flow::Next
     {
         interpreter.shell.assume(true);
@@ -135,7 +142,7 @@ fn pipeline(interpreter: &mut Interpreter, stages: &[Command]) {
     interpreter.context.forks += 1;
     for (index, stage) in earlier.iter().enumerate() {
         let (text, fed_by) = interpreter
-            .capture(interpreter.output.wanted || index < last_consumer, |interpreter| {
+            .collect_output(interpreter.output.wanted || index < last_consumer, |interpreter| {
                 run_tested(interpreter, stage)
             });
         all_succeed &= interpreter.shell.status == Some(true);

@@ -1,4 +1,4 @@
-//! Follows `set`, `shopt` and `setopt`.
+//! Simulates `set`, `shopt` and zsh's `setopt`, which change the shell's options.
 
 use std::rc::Rc;
 
@@ -19,7 +19,7 @@ pub fn set(process: &mut Process<'_>, args: &[Arg]) {
     }
 }
 
-/// Reads leading options such as `-euo pipefail`, and returns what follows them.
+/// Applies the options at the start of `args`, such as `-euo pipefail`, and returns the remaining arguments.
 pub fn set_switches<'a>(shell: &mut Shell, mut args: &'a [Arg]) -> &'a [Arg] {
     while let [first, rest @ ..] = args
         && let [sign @ (b'-' | b'+'), letters @ ..] = first.bytes()

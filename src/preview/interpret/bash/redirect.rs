@@ -1,4 +1,4 @@
-//! Follows redirects.
+//! Simulates bash's redirects, such as `> file`, `< file` and heredocs.
 
 use std::mem;
 use std::path::PathBuf;
@@ -11,16 +11,17 @@ use crate::preview::tools::WriteMode;
 use crate::preview::{Arg, Stdin};
 use crate::shell::{Redirect, RedirectKind};
 
-/// The standard streams that redirects have replaced.
+/// The standard streams that a command's redirects have replaced, kept so that they can be restored.
 #[derive(Default)]
 struct SavedStreams {
     input: Option<Input>,
     output: Option<Output>,
-    /// The file that takes the output, and the text that it starts with.
+    /// The file that standard output is redirected to, and the content that precedes the new output, as with `>>`.
     file: Option<(PathBuf, Vec<u8>)>,
 }
 
-/// Does `work` with the redirects applied, and then restores the streams.
+/// Runs `work` with the redirects applied, and then restores the streams. Known output is stored as the content of its
+/// target file, since a later command may run that file as a script.
 pub fn with_redirects(
     interpreter: &mut Interpreter,
     redirects: &[Redirect],
@@ -61,7 +62,7 @@ fn apply(interpreter: &mut Interpreter, redirect: &Redirect, saved: &mut SavedSt
         set_input(&mut interpreter.process(), redirect, input, saved);
         return true;
     }
-    let targets = Expander::new(interpreter).words(std::slice::from_ref(&redirect.target), true);
+    let targets = Expander::new(interpreter).words(std::slice::from_ref(&redirect.target));
     let Ok([target]) = <[Arg; 1]>::try_from(targets) else { return false };
     let is_descriptor =
         target.known && target.bytes().iter().all(|byte| byte.is_ascii_digit() || *byte == b'-');
@@ -75,7 +76,7 @@ fn apply(interpreter: &mut Interpreter, redirect: &Redirect, saved: &mut SavedSt
         RedirectKind::Append => WriteMode::Append,
         RedirectKind::Write | RedirectKind::ReadWrite | RedirectKind::Duplicate => WriteMode::Overwrite,
     };
-    let place = interpreter.locate(&target, true);
+    let place = interpreter.locate(&target);
     let start = match &place {
         Some(place) if writing == WriteMode::Append && place.exists() => {
             interpreter.disk.text(place).map(|text| text.to_vec())
@@ -87,7 +88,7 @@ fn apply(interpreter: &mut Interpreter, redirect: &Redirect, saved: &mut SavedSt
     if redirect.descriptor == 1 {
         action.is_silenced = target.text == "/dev/null";
     }
-    // An overwrite on another machine is recorded here, since it appears among no changes.
+    // A remote file is not on the simulated disk, so `redirects_to` is the only record that it is overwritten.
     let is_lost_remotely = interpreter.context.remote.is_some() && writing == WriteMode::Overwrite;
     let is_absolute = target.known && target.bytes().starts_with(b"/");
     let as_written = || (is_absolute || is_lost_remotely).then(|| PathBuf::from(&target.text));
@@ -110,7 +111,7 @@ fn read_from(
     saved: &mut SavedStreams,
 ) -> bool {
     let input = interpreter.process().open(target);
-    let exists = interpreter.locate(target, true).is_some_and(|place| place.exists());
+    let exists = interpreter.locate(target).is_some_and(|place| place.exists());
     if let Stdin::File(_) = input.source {
         let mut action = record::start_action(interpreter, Vec::new());
         (action.stdin, action.is_modelled) = (input.source.clone(), true);
@@ -134,12 +135,14 @@ fn set_output(
     saved: &mut SavedStreams,
 ) {
     if redirect.descriptor == 1 {
-        let outer = mem::replace(process.output, Output::new(false));
+        // Output that goes to a file is collected if it is known, but is not worth a walk of the disk.
+        let outer = mem::replace(process.output, Output { text: Some(Vec::new()), wanted: false });
         saved.output.get_or_insert(outer);
         saved.file = file;
     }
 }
 
+/// Returns whether `text` looks like a single command substitution, as in `sh <<< "$(curl …)"`, which acts as a pipe.
 fn is_only_substitution(text: &[u8]) -> bool {
     matches!(text.trim_ascii(), [b'$', b'(', .., b')'] | [b'`', .., b'`'])
 }

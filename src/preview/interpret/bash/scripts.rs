@@ -1,4 +1,4 @@
-//! Text that becomes commands in the present shell: `eval`, `source`, traps, and the script of `sh -c`.
+//! Simulates text that becomes commands in the current shell: `eval`, `source`, traps, and the script of `sh -c`.
 
 use std::mem;
 use std::path::Path;
@@ -14,7 +14,8 @@ use crate::preview::interpret::state::Shell;
 use crate::preview::interpret::{Interpreter, control, record};
 use crate::shell::{self, Command};
 
-/// Follows the script that `argv` runs. Unless all of it is known, `argv` stays an action too.
+/// Simulates `script`, which is the text that the command `argv` runs, as with `eval` or `sh -c`. If the script is
+/// missing or partly unknown, `argv` is also recorded as an action with unknown effects.
 pub fn run_script(interpreter: &mut Interpreter, argv: Vec<Arg>, script: Option<Arg>) {
     let name = argv[0].name().to_owned();
     let is_known = script.as_ref().is_some_and(|script| script.known);
@@ -24,24 +25,26 @@ pub fn run_script(interpreter: &mut Interpreter, argv: Vec<Arg>, script: Option<
     }
     record::flush_redirects(interpreter);
     let first = interpreter.actions.len();
-    // Unknown parts stand as they were written, so a script that is known in part can still be parsed and
-    // followed.
-    let has_outline = |script: &Arg| {
+    // Unknown parts keep their source text, so a partly known script such as `rm $dir/a` can still be parsed and
+    // simulated. That is pointless if the script starts with an expansion, which could be any command.
+    let is_parsable = |script: &Arg| {
         !matches!(script.bytes().trim_ascii_start().first(), Some(b'$' | b'`'))
             && shell::parse(script.bytes()).is_ok()
     };
-    if let Some(script) = script.filter(|script| script.known || has_outline(script)) {
-        // The shell has read its script from the input, so none is left for the script's commands.
+    if let Some(script) = script.filter(|script| script.known || is_parsable(script)) {
+        // If the script itself was read from standard input, its commands must not see that text as their input.
         let input =
             interpreter.input.rest().is_some_and(<[u8]>::is_empty).then(|| mem::take(&mut interpreter.input));
-        interpreter.shell.open_ended |= !is_known;
+        interpreter.shell.has_unlisted_variables |= !is_known;
         interpreter.in_context(
             |context| context.wrappers.push(name),
             |interpreter| {
                 interpreter.nested(|interpreter| run_text(interpreter, script.bytes()));
             },
         );
-        interpreter.input = input.unwrap_or_else(|| mem::take(&mut interpreter.input));
+        if let Some(input) = input {
+            interpreter.input = input;
+        }
     }
     if !is_known {
         interpreter.shell.forget_variables();
@@ -51,7 +54,7 @@ pub fn run_script(interpreter: &mut Interpreter, argv: Vec<Arg>, script: Option<
     }
 }
 
-/// Follows the shell script that `argv` runs, in a shell that has been started for it.
+/// Simulates the script file that `argv` runs. The caller has already started a new shell for the script.
 pub fn run_file(interpreter: &mut Interpreter, argv: Vec<Arg>, script: &ScriptFile) {
     let Ok(command) = shell::parse(script.text.as_bytes()) else {
         let action = record::start_action(interpreter, argv);
@@ -86,14 +89,15 @@ pub fn source(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     }
 }
 
-/// The script that `source FILE` would run. A shell's set-up, such as `~/.nvm/nvm.sh`, is not read.
+/// Reads and parses the script that `source FILE` would run. Set-up files that are hidden in the home folder, such as
+/// `~/.nvm/nvm.sh`, are not read.
 fn read_sourced(process: &mut Process<'_>, file: &Arg) -> Option<(Arc<Path>, Command)> {
-    process.locate(file, true).filter(|place| !script_files::is_hidden_in_home(process, &place.path))?;
+    process.locate(file).filter(|place| !script_files::is_hidden_in_home(process, &place.path))?;
     let script = script_files::read(process, file)?;
     Some((script.path, shell::parse(script.text.as_bytes()).ok()?))
 }
 
-/// Follows `source FILE ARGUMENTS…` in the present shell.
+/// Simulates `source FILE ARGUMENTS…` in the current shell. `command` is the parsed content of the file.
 fn source_script(interpreter: &mut Interpreter, argv: Vec<Arg>, path: &Arc<Path>, command: &Command) {
     let before = interpreter.shell.clone();
     interpreter.shell.set("BASH_SOURCE", argv[1].clone());
@@ -114,6 +118,8 @@ fn source_script(interpreter: &mut Interpreter, argv: Vec<Arg>, path: &Arc<Path>
     script_files::restore_shell(&mut interpreter.shell, &before, is_complete);
 }
 
+/// Simulates `trap`. An `EXIT` trap is saved until the shell ends. Any other trap is simulated at once, as code that
+/// may or may not run.
 pub fn trap(interpreter: &mut Interpreter, args: &[Arg]) {
     let args = if args.first().is_some_and(|first| first.text == "--") { &args[1..] } else { args };
     let [script, signals @ ..] = args else { return interpreter.print(None) };
@@ -121,7 +127,7 @@ pub fn trap(interpreter: &mut Interpreter, args: &[Arg]) {
         return;
     }
     if signals.iter().any(|signal| signal.text == "0" || signal.text.eq_ignore_ascii_case("exit")) {
-        // A trap that is later replaced would still have run after an early exit.
+        // Earlier traps are kept although bash replaces them, since the shell might exit before the replacement.
         Rc::make_mut(&mut interpreter.shell.exit_traps).push(script.clone());
     } else {
         let shell = interpreter.shell.clone();
@@ -132,13 +138,14 @@ pub fn trap(interpreter: &mut Interpreter, args: &[Arg]) {
     }
 }
 
-/// Follows the exit traps that only `dropped` has, since that state is followed no further.
+/// Simulates the exit traps that `dropped` has and the current shell lacks. `dropped` is the state of a branch that is
+/// being discarded, so those traps would otherwise never be judged.
 pub fn run_exit_traps_of(interpreter: &mut Interpreter, mut dropped: Shell) {
     Rc::make_mut(&mut dropped.exit_traps).retain(|trap| !interpreter.shell.exit_traps.contains(trap));
     if dropped.exit_traps.is_empty() {
         return;
     }
-    // A shell that has not exited yet may still assign anything before its traps run.
+    // If the discarded branch has not exited yet, its variables could still change before its traps run.
     if dropped.flow != Flow::Exit {
         dropped.forget_variables();
     }

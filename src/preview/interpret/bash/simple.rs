@@ -1,4 +1,4 @@
-//! Simple commands: from words to a function, a builtin, a wrapper or a program.
+//! Simulates bash's simple commands: expands their words, applies their assignments and redirects, and makes the call.
 
 use super::expand::Expander;
 use super::{calls, redirect, variables};
@@ -8,7 +8,7 @@ use crate::preview::interpret::{Interpreter, control, relevance};
 use crate::preview::{Arg, tools};
 use crate::shell::{Assignment, Command, Part, Redirect, RedirectKind, Word, literal};
 
-/// The name that a command's first word spells out, if it does.
+/// Returns a command's name if its first word is literal text, with no expansion in it.
 fn written_name(words: &[Word]) -> Option<Arg> {
     literal(words.first()?).map(Arg::new)
 }
@@ -25,14 +25,15 @@ pub fn run(
     let mut expander = Expander::new(interpreter);
     let argv = match name.as_ref().map(Arg::name) {
         Some("export" | "declare" | "typeset" | "local" | "readonly") => declaration(&mut expander, words),
-        _ => expander.words(words, wanted),
+        _ => expander.command_words(words, wanted),
     };
     let Expander { has_failed_glob, has_substituted, .. } = expander;
     if interpreter.limits.is_halted() || interpreter.shell.flow != Flow::Next {
         return;
     }
     if has_failed_glob {
-        // The user's `.zshrc` may have switched `nomatch` off, so the command is listed all the same.
+        // zsh skips a command whose glob matches nothing. But the user's `.zshrc` may have switched `nomatch` off, so
+        // the command is simulated as one that may run.
         control::run_optional(interpreter, |interpreter| {
             run_expanded(interpreter, assignments, argv, redirects, has_substituted)
         });
@@ -41,8 +42,8 @@ pub fn run(
     run_expanded(interpreter, assignments, argv, redirects, has_substituted);
 }
 
-/// Follows a simple command whose words have been expanded. `has_substituted` says whether a `$(…)` ran for
-/// them.
+/// Simulates a simple command whose words have been expanded into `argv`. `has_substituted` says whether that expansion
+/// ran a `$(…)`.
 fn run_expanded(
     interpreter: &mut Interpreter,
     assignments: &[Assignment],
@@ -64,16 +65,17 @@ fn run_expanded(
             }
         });
     }
+    // A bare `exec > log` redirects the shell's own streams from here on, which makes them unknown.
     let keeps_redirects = matches!(&argv[..], [exec] if exec.text == "exec");
     redirect::with_redirects(interpreter, redirects, |interpreter| {
-        let hidden: Vec<_> =
+        let shadowed: Vec<_> =
             assignments.iter().map(|set| (&set.name, interpreter.shell.variable(&set.name))).collect();
         for assignment in assignments {
             variables::assign(&mut Expander::new(interpreter), assignment);
             interpreter.shell.export(&assignment.name);
         }
         calls::call(interpreter, argv);
-        hidden.into_iter().for_each(|(name, variable)| interpreter.shell.put(name, variable));
+        shadowed.into_iter().for_each(|(name, variable)| interpreter.shell.put(name, variable));
     });
     if keeps_redirects {
         (interpreter.input.text, interpreter.output.text) = (None, None);
@@ -89,15 +91,15 @@ fn declaration(expander: &mut Expander<'_>, words: &[Word]) -> Vec<Arg> {
             Some(Assignment { name, value, append, .. }) => {
                 let mut arg = Arg::new(name + if append { "+=" } else { "=" });
                 if let [Part::Array(items)] = &value[..] {
-                    let items = expander.words(items, true);
+                    let items = expander.words(items);
                     arg.push(&Arg::new(format!("({})", expander.interpreter.arrays.len())));
                     expander.interpreter.arrays.push(items);
                 } else {
-                    arg.push(&expander.unsplit(&value, true).arg);
+                    arg.push(&expander.assigned_value(&value));
                 }
                 argv.push(arg);
             }
-            None => argv.extend(expander.words(std::slice::from_ref(word), true)),
+            None => argv.extend(expander.words(std::slice::from_ref(word))),
         }
     }
     argv
@@ -107,7 +109,7 @@ fn only_reads(shell: &Shell, program: &Arg) -> bool {
     !shell.functions.may_define(program) && tools::only_reads(program.name())
 }
 
-/// Whether what a stage of a pipeline reads may decide what changes.
+/// Returns whether the input of a pipeline's stage can affect which files change, as it can for `xargs rm`.
 pub fn may_act_on_input(shell: &Shell, stage: &Command) -> bool {
     let Command::Simple { words, .. } = stage else { return true };
     let Some(name) = written_name(words) else { return true };

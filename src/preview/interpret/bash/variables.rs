@@ -1,8 +1,8 @@
-//! Assignments, and the builtins that set variables.
+//! Simulates bash's assignments, and the builtins that set variables, such as `declare`, `unset` and `read`.
 
 use std::rc::Rc;
 
-use super::expand::Expander;
+use super::expand::{Expander, MAX_SEPARATORS};
 use crate::preview::interpret::Status;
 use crate::preview::interpret::limits::MAX_WORDS;
 use crate::preview::interpret::process::Process;
@@ -13,13 +13,13 @@ use crate::shell::{Assignment, Part, is_name, name_length};
 pub fn assign(expander: &mut Expander<'_>, assignment: &Assignment) {
     let Assignment { name, index, append, value } = assignment;
     if let [Part::Array(words)] = &value[..] {
-        let mut items = expander.words(words, true);
+        let mut items = expander.words(words);
         if words.iter().any(|word| matches!(word.first(), Some(Part::Bare(text)) if text.starts_with(b"["))) {
             items = vec![Arg::unknown(format!("${name}"))];
         }
         return store_items(&mut expander.interpreter.process(), name, items, *append);
     }
-    let value = expander.unsplit(value, true).arg;
+    let value = expander.assigned_value(value);
     let index = index.as_ref().map_or(Some(0), |index| usize::try_from(expander.arithmetic(index)?).ok());
     store(&mut expander.interpreter.shell, name, index, value, *append);
 }
@@ -28,24 +28,31 @@ fn store_items(process: &mut Process<'_>, name: &str, mut items: Vec<Arg>, appen
     if append {
         items.splice(..0, process.shell.variable(name).items.iter().cloned());
     }
+    replace_items(process, name, items);
+}
+
+fn replace_items(process: &mut Process<'_>, name: &str, items: Vec<Arg>) {
     if items.len() > MAX_WORDS {
         return process.limits.halt_for_words();
     }
     process.shell.set_items(name, items);
 }
 
+/// Assigns or appends `value` to one item of a variable. A scalar is item 0, and `None` is an unknown index.
 fn store(shell: &mut Shell, name: &str, index: Option<usize>, value: Arg, append: bool) {
     let mut items = shell.variable(name).items.to_vec();
     match index.filter(|&index| index == 0 || items.iter().all(|item| item.known)) {
         Some(index) if index < items.len() && append => items[index].push(&value),
         Some(index) if index < items.len() => items[index] = value,
         Some(index) if index == items.len() => items.push(value),
-        // Arrays with gaps or with keys are not followed.
+        // Sparse and associative arrays are not simulated, so the variable becomes unknown.
         _ => items = vec![Arg { known: false, ..value.with_text(format!("${name}")) }],
     }
     shell.set_items(name, items);
 }
 
+/// Simulates `declare`, `typeset`, `local`, `export` or `readonly`. An array value appears in `args` as `name=(N)`,
+/// where N is an index into `arrays`.
 pub fn declare(process: &mut Process<'_>, builtin: &str, args: &[Arg], arrays: &[Vec<Arg>]) {
     let options = Options::parse(args, "+");
     if options.has("f") && (builtin == "export" || options.has("x")) {
@@ -64,13 +71,13 @@ pub fn declare(process: &mut Process<'_>, builtin: &str, args: &[Arg], arrays: &
         let name = String::from_utf8_lossy(name);
         let append = rest.starts_with(b"+=");
         let assigns = append || rest.starts_with(b"=");
-        // A reference can change any other variable, and so can a name that is not known.
+        // An operand whose name is unknown could set any variable, and so could a name reference made by `declare -n`.
         if !operand.known && !assigns || options.has("n") && builtin != "export" {
             process.shell.forget_variables();
         }
         if is_local {
             let outer = process.shell.variable(&name);
-            Rc::make_mut(&mut process.shell.hidden).push((name.to_string(), outer));
+            Rc::make_mut(&mut process.shell.shadowed).push((name.to_string(), outer));
             process.shell.put(&name, Variable::default());
         }
         if options.has("i n l u A") && builtin != "export" || rest.starts_with(b"[") {
@@ -100,7 +107,7 @@ pub fn unset(shell: &mut Shell, args: &[Arg]) {
     let options = Options::parse(args, "+");
     for operand in &options.operands {
         let name = String::from_utf8_lossy(&operand.bytes()[..name_length(operand.bytes())]);
-        // Without an option, a function goes only if no variable has the name.
+        // A plain `unset NAME` removes a function only if no variable has that name, which may be unknown.
         if !options.has("v")
             && (!operand.known
                 || shell.functions.may_define(operand) && shell.get(&name).is_some_and(|value| !value.known))
@@ -119,17 +126,18 @@ pub fn unset(shell: &mut Shell, args: &[Arg]) {
     }
 }
 
-/// Sets a variable that an argument names.
+/// Sets the variable that the argument `name` names, as in `read name`. If `items` is `None`, the value is unknown.
 pub fn set_named(process: &mut Process<'_>, name: &Arg, items: Option<Vec<Arg>>) {
     let plain = String::from_utf8_lossy(&name.bytes()[..name_length(name.bytes())]);
     match items.filter(|_| is_name(name.bytes())) {
         _ if !name.known => process.shell.forget_variables(),
-        Some(items) => store_items(process, &plain, items, false),
+        Some(items) => replace_items(process, &plain, items),
         None => process.shell.set(&plain, process.input.unknown(format!("${plain}"))),
     }
 }
 
-/// The next line of the input, and whether `delimiter` ended it.
+/// Consumes the next line of standard input. Returns the line and whether `delimiter` ended it, or `None` if the input
+/// is unknown.
 fn read_line(process: &mut Process<'_>, delimiter: u8) -> Option<(Arg, bool)> {
     let rest = process.input.rest()?;
     let end = rest.iter().position(|&byte| byte == delimiter);
@@ -152,9 +160,10 @@ pub fn read(process: &mut Process<'_>, args: &[Arg]) -> Status {
         names.iter().chain(&reply).for_each(|name| set_named(process, name, None));
         return None;
     };
-    let most = if options.has("a") { MAX_WORDS + 1 } else { names.len() };
-    let mut fields =
-        split_line(line.bytes(), separators.bytes(), most).into_iter().map(|field| line.with_text(field));
+    let max_fields = if options.has("a") { MAX_WORDS + 1 } else { names.len() };
+    let mut fields = split_line(line.bytes(), separators.bytes(), max_fields)
+        .into_iter()
+        .map(|field| line.with_text(field));
     match names {
         [] => set_named(process, &reply[0], Some(vec![line.clone()])),
         [array] if options.has("a") => set_named(process, array, Some(fields.collect())),
@@ -182,9 +191,9 @@ fn delimiter(options: &Options) -> Option<u8> {
     options.value("d").map_or(Some(b'\n'), |delimiter| Some(delimiter.value()?.first().copied().unwrap_or(0)))
 }
 
-/// Splits a line as `read` does, into at most `most` fields. The last field holds all the rest.
-fn split_line<'a>(line: &'a [u8], separators: &[u8], most: usize) -> Vec<&'a [u8]> {
-    let separators = &separators[..separators.len().min(256)];
+/// Splits a line as `read` does, into at most `max_fields` fields. The last field holds the rest of the line.
+fn split_line<'a>(line: &'a [u8], separators: &[u8], max_fields: usize) -> Vec<&'a [u8]> {
+    let separators = &separators[..separators.len().min(MAX_SEPARATORS)];
     let is_blank = |byte: &&u8| b" \t\n".contains(byte) && separators.contains(byte);
     let skip_blanks = |text: &'a [u8]| &text[text.iter().take_while(is_blank).count()..];
     let mut rest = skip_blanks(&line[..line.len() - line.iter().rev().take_while(is_blank).count()]);
@@ -195,7 +204,7 @@ fn split_line<'a>(line: &'a [u8], separators: &[u8], most: usize) -> Vec<&'a [u8
             [separator, more @ ..] if separators.contains(separator) => skip_blanks(more),
             after => after,
         };
-        if fields.len() + 1 >= most && !after.is_empty() {
+        if fields.len() + 1 >= max_fields && !after.is_empty() {
             fields.push(rest);
             break;
         }

@@ -1,8 +1,8 @@
-//! The commands of cmd that change files, the folder or a variable.
+//! Simulates the builtins of cmd that change files, the current folder or a variable.
 
 use std::rc::Rc;
 
-use super::variables::{origin_of, value};
+use super::variables::{unmarked, unquoted};
 use crate::preview::Arg;
 use crate::preview::disk::Kind;
 use crate::preview::interpret::process::Process;
@@ -10,10 +10,11 @@ use crate::preview::interpret::windows::{Wildcards, child_path, has_wildcards, l
 use crate::preview::interpret::{Interpreter, restate, windows_lookup};
 use crate::shell::cmd;
 
+/// The commands that change no files, and that have no effect on the shell that the preview tracks.
 pub const HARMLESS: &str =
     "dir cls title color pause ver vol setlocal endlocal prompt break verify chcp where findstr tree timeout";
 
-/// A command's switches in lower case, and its other arguments as they were written.
+/// The arguments of a cmd builtin: its switches, in lower case and without slashes, and its operands as written.
 pub struct Arguments<'a> {
     pub switches: Vec<String>,
     pub operands: Vec<&'a str>,
@@ -21,8 +22,8 @@ pub struct Arguments<'a> {
 
 impl<'a> Arguments<'a> {
     pub fn read(text: &'a str) -> Self {
-        // Several switches may form one word, as in `/s/q`. A word with longer parts between its slashes is a Unix
-        // path.
+        // Several switches may form one word, as in `/s/q`. A word with more than three characters between its slashes,
+        // such as `/home/me`, is taken for a Unix path.
         let is_switch = |part: &str| part.split(':').next().is_some_and(|name| (1..=3).contains(&name.len()));
         let (switches, operands): (Vec<&str>, _) = cmd::split(text).into_iter().partition(|word| {
             word.strip_prefix('/').is_some_and(|rest| rest.trim_start_matches('/').split('/').all(is_switch))
@@ -39,9 +40,10 @@ impl<'a> Arguments<'a> {
 /// Returns the path that a word names. cmd does not read `\"` as a quote, so `\"C:\folder\"` means a lone
 /// backslash, which is the drive's root.
 pub fn path_of(word: &str) -> Arg {
-    if word.starts_with("\\\"") { Arg::new("/") } else { local_path(&value(word)) }
+    if word.starts_with("\\\"") { Arg::new("/") } else { local_path(&unquoted(word)) }
 }
 
+/// Simulates `name` if it is a builtin that works on files, such as `del` or `copy`. Returns whether it is one.
 pub fn file_command(interpreter: &mut Interpreter, name: &str, arguments: &Arguments<'_>) -> bool {
     let plain = || arguments.operands.iter().map(|word| path_of(word));
     match (name, &arguments.operands[..]) {
@@ -60,14 +62,14 @@ pub fn file_command(interpreter: &mut Interpreter, name: &str, arguments: &Argum
         }
         ("copy" | "move", [source, rest @ ..]) => {
             let target = rest.last().map_or_else(|| Arg::new("."), |target| path_of(target));
-            let sources = paths(&mut interpreter.process(), source, false);
+            let sources = paths(&mut interpreter.process(), source);
             restate::as_program(
                 interpreter,
                 if name == "copy" { "cp --" } else { "mv --" },
                 sources.into_iter().chain([target]),
             );
         }
-        ("ren" | "rename", [source, new_name]) => rename(interpreter, source, &value(new_name)),
+        ("ren" | "rename", [source, new_name]) => rename(interpreter, source, &unquoted(new_name)),
         ("mklink", [link, target]) => {
             restate::as_program(
                 interpreter,
@@ -80,11 +82,14 @@ pub fn file_command(interpreter: &mut Interpreter, name: &str, arguments: &Argum
     true
 }
 
-/// The paths that a word with wildcards matches. `*.*` matches names without a dot too.
-pub fn paths(process: &mut Process<'_>, word: &str, recurses: bool) -> Vec<Arg> {
+/// Returns the paths that `word` matches, after expanding any wildcards.
+pub fn paths(process: &mut Process<'_>, word: &str) -> Vec<Arg> {
+    let recurses = false;
     matching(process, &path_of(word), recurses)
 }
 
+/// Expands the wildcards in `path` as cmd does, where `*.*` matches names without a dot too. With `recurses`,
+/// subfolders are searched as well.
 fn matching(process: &mut Process<'_>, path: &Arg, recurses: bool) -> Vec<Arg> {
     let path = path
         .bytes()
@@ -97,7 +102,7 @@ fn matching(process: &mut Process<'_>, path: &Arg, recurses: bool) -> Vec<Arg> {
     )
 }
 
-/// Follows `del`, which deletes only files. Given a folder, it deletes the files inside.
+/// Simulates `del`, which deletes only files. Given a folder, it deletes the files inside that folder.
 fn delete(interpreter: &mut Interpreter, arguments: &Arguments<'_>) {
     let mut files = Vec::new();
     for path in arguments.operands.iter().map(|word| path_of(word)) {
@@ -105,20 +110,22 @@ fn delete(interpreter: &mut Interpreter, arguments: &Arguments<'_>) {
             || path.bytes().ends_with(b"/");
         let path = if is_folder { child_path(&path, &Arg::new("*")) } else { path };
         let mut found = matching(&mut interpreter.process(), &path, arguments.has("s"));
-        let whole = found.first().and_then(|first| first.all_of.clone());
+        let matched_folder = found.first().and_then(|first| first.all_of.clone());
         found.retain(|path| windows_lookup::kind_at(&mut interpreter.process(), path) != Some(Kind::Folder));
-        // If the walk found no file, the path itself is kept, so that the rules still see what was aimed at.
-        files.extend(found.is_empty().then_some(Arg { all_of: whole, ..path }).into_iter().chain(found));
+        // If no file matches, the path itself is kept, so that the policy still sees what the command targets.
+        files.extend(
+            found.is_empty().then_some(Arg { all_of: matched_folder, ..path }).into_iter().chain(found),
+        );
     }
     restate::as_program(interpreter, if arguments.has("s") { "rm -r -f --" } else { "rm -f --" }, files);
 }
 
 fn rename(interpreter: &mut Interpreter, source: &str, new_name: &Arg) {
-    for path in paths(&mut interpreter.process(), source, false) {
+    for path in paths(&mut interpreter.process(), source) {
         let old_name = String::from_utf8_lossy(path.last_part()).into_owned();
         let stem = old_name.rsplit_once('.').map_or(&*old_name, |(stem, _)| stem);
         let name = new_name.with_text(new_name.lossy().replacen("*.", &format!("{stem}."), 1));
-        let name = Arg { known: name.known && !has_wildcards(&name, false), ..name };
+        let name = Arg { known: name.known && !has_wildcards(&name), ..name };
         let target = path.parent().map_or(name.clone(), |folder| child_path(&folder, &name));
         restate::as_program(interpreter, "mv -n -T --", [path, target]);
     }
@@ -126,7 +133,7 @@ fn rename(interpreter: &mut Interpreter, source: &str, new_name: &Arg) {
 
 pub fn change_folder(interpreter: &mut Interpreter, name: &str, arguments: &Arguments<'_>) {
     restate::as_harmless(interpreter);
-    // `cd` accepts a name with spaces without quotes, so the operands are joined.
+    // `cd` accepts an unquoted name that contains spaces, so the operands are joined.
     let folder = path_of(&arguments.operands.join(" "));
     if name == "popd" {
         Rc::make_mut(&mut interpreter.shell.folder_stack)
@@ -141,7 +148,7 @@ pub fn change_folder(interpreter: &mut Interpreter, name: &str, arguments: &Argu
     }
 }
 
-/// Follows `set NAME=value` and `set "NAME=value"`. The values of `set /a` and `set /p` stay unknown.
+/// Simulates `set NAME=value` and `set "NAME=value"`. The values that `set /a` and `set /p` assign are unknown.
 pub fn set(interpreter: &mut Interpreter, text: &str) {
     let is_computed = text.starts_with('/');
     let text = if is_computed { text.get(2..).unwrap_or_default().trim_start() } else { text };
@@ -152,7 +159,7 @@ pub fn set(interpreter: &mut Interpreter, text: &str) {
     };
     let (name, value) = match is_computed {
         true => (name.trim_end_matches(['+', '-', '*', '/', ' ']), Arg::unknown(name)),
-        false => (name, origin_of(value)),
+        false => (name, unmarked(value)),
     };
     windows_lookup::set_variable(&mut interpreter.shell, name, Some(value));
     interpreter.shell.set_status(Some(true));

@@ -1,4 +1,4 @@
-//! Follows cmd.exe's command lines and batch files.
+//! Simulates cmd.exe's command lines and batch files.
 
 mod builtins;
 mod statements;
@@ -12,29 +12,31 @@ use super::{Interpreter, control, external, record, script_files, windows_lookup
 use crate::preview::Arg;
 use crate::programs::windows;
 
-/// What the commands of one batch file or command line can refer to.
+/// The labels and loop variables that a cmd command can refer to.
 #[derive(Clone, Default)]
 pub struct Scope<'a> {
-    /// The lines of the batch file. The list is empty for a command line.
+    /// The lines of the current batch file, in which `goto` and `call` look for labels. It is empty for a command line.
     batch: &'a [&'a str],
-    /// The variables of the `for` loops around the command.
+    /// The letter and current value of each enclosing `for` loop's variable, outermost first.
     loops: Vec<(char, Arg)>,
 }
 
-/// Follows a command line as it would be typed into cmd.
+/// Simulates `text` as if it were typed at cmd's prompt.
 pub fn run_text(interpreter: &mut Interpreter, text: &str) {
     interpreter.context.is_windows_program = true;
     let lines: Vec<&str> = text.lines().collect();
     Cmd { interpreter, scope: &Scope::default() }.run_lines(&lines, 0);
 }
 
-/// Follows `cmd /c …`. `line` is all of its command line after its name.
+/// Simulates `cmd /c …`. `line` is the whole command line after the program's name.
 pub fn start(interpreter: &mut Interpreter, program: Arg, line: &Arg) {
     let text = line.lossy();
     let switches = text.to_ascii_lowercase();
     let start = ["/c", "/k", "/r"].iter().filter_map(|switch| switches.find(switch)).min();
-    let command =
-        start.map(|start| without_outer_quotes(text[start + 2..].trim(), switches[..start].contains("/s")));
+    let command = start.map(|start| {
+        let has_s_switch = switches[..start].contains("/s");
+        without_outer_quotes(text[start + "/c".len()..].trim(), has_s_switch)
+    });
     if command.is_none() || !line.known {
         external::start_unknown(interpreter, vec![program, line.clone()]);
     }
@@ -44,7 +46,7 @@ pub fn start(interpreter: &mut Interpreter, program: Arg, line: &Arg) {
         return;
     };
     record::flush_redirects(interpreter);
-    let command = variables::with_origin(&command, line);
+    let command = variables::mark_unknown_parts(&command, line);
     interpreter.in_context(
         |context| context.wrappers.push("cmd".into()),
         |interpreter| {
@@ -54,7 +56,7 @@ pub fn start(interpreter: &mut Interpreter, program: Arg, line: &Arg) {
     );
 }
 
-/// Follows the batch file that `argv` names.
+/// Simulates the batch file that `argv` names. A file that cannot be read is recorded as an unknown program.
 fn start_batch_file(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let Some(script) = script_files::read(&mut interpreter.process(), &argv[0]) else {
         return external::start_unknown(interpreter, argv);
@@ -74,7 +76,8 @@ fn start_batch_file(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     });
 }
 
-/// Starts a program or a script that a PowerShell or cmd command names.
+/// Simulates a program or script that PowerShell or cmd starts. A name such as `Git.EXE` is first reduced to `git`,
+/// which is the form that guard's tables use.
 pub fn start_program(interpreter: &mut Interpreter, mut argv: Vec<Arg>) {
     let Some(program) = argv.first_mut() else { return };
     *program = local_path(program);
@@ -99,14 +102,14 @@ pub fn start_program(interpreter: &mut Interpreter, mut argv: Vec<Arg>) {
     interpreter.start_program(argv);
 }
 
-/// Removes the first and the last quote of what follows `/c`, as cmd does, unless they enclose only a program's
-/// name.
-fn without_outer_quotes(command: &str, always: bool) -> String {
+/// Removes the first and the last quote from the command after `/c`, as cmd does. The quotes stay if they enclose only
+/// a program's path, unless cmd was given `/s`.
+fn without_outer_quotes(command: &str, has_s_switch: bool) -> String {
     let Some((inside, after)) = command.strip_prefix('"').and_then(|rest| rest.rsplit_once('"')) else {
         return command.to_owned();
     };
     let is_program = !inside.contains(['"', '&', '<', '>', '(', ')', '@', '^', '|'])
         && inside.get(1..3) == Some(":\\")
         && [".exe", ".bat", ".cmd"].iter().any(|ending| inside.to_lowercase().ends_with(ending));
-    if is_program && !always { command.to_owned() } else { format!("{inside}{after}") }
+    if is_program && !has_s_switch { command.to_owned() } else { format!("{inside}{after}") }
 }

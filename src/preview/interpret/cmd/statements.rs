@@ -1,9 +1,9 @@
-//! Follows cmd's lines, and its `if`, `for`, `goto` and `call`.
+//! Simulates cmd's control flow: its lines, operators, `if`, `for`, `goto` and `call`.
 
 use std::rc::Rc;
 
 use super::builtins::{self, Arguments, HARMLESS, path_of};
-use super::variables::{self, origin_of, value};
+use super::variables::{self, unmarked, unquoted};
 use super::{Scope, start, start_program};
 use crate::preview::disk::Kind;
 use crate::preview::interpret::flow::Flow;
@@ -16,20 +16,27 @@ use crate::shell::cmd::{self, Command, Operator};
 use crate::shell::{ParseError, command_line};
 use crate::text::matching::one_of;
 
-/// The most jumps to an earlier line that are followed in one batch file.
+/// The most jumps to an earlier line that are simulated in one batch file.
 const MAX_JUMPS_BACK: usize = 32;
 
-/// Follows the commands of one batch file or command line.
+/// Each byte of a command that is parsed counts as this many bytes against the limit on expanded text.
+const REPARSING_COST: usize = 16;
+
+/// The number of letters after a `for /f` loop's own variable that are assumed to receive further fields.
+const MAX_EXTRA_FIELDS: usize = 8;
+
+/// Simulates the commands of one batch file or command line.
 pub struct Cmd<'a> {
     pub interpreter: &'a mut Interpreter,
     pub scope: &'a Scope<'a>,
 }
 
 impl Cmd<'_> {
-    /// Runs `lines` from the one at `next`.
+    /// Simulates `lines`, starting at index `next`.
     ///
-    /// A `goto` sets the flow to `Break` with the number of its label's line. The state then passes over the lines
-    /// up to there, beside the states of the branches that did not jump.
+    /// A `goto` sets the flow to `Flow::Break` with the index of its label's line. After a forward jump, the lines
+    /// before the label are skipped. If only one branch jumps, its state waits as a pending jump, and is merged in at
+    /// the label.
     pub fn run_lines(&mut self, lines: &[&str], mut next: usize) {
         let (first_jump, mut jumps_back) = (self.interpreter.pending_jumps.len(), 0);
         while self.interpreter.limits.step() {
@@ -57,13 +64,13 @@ impl Cmd<'_> {
         });
     }
 
-    /// Runs the command that starts on the first of `lines`, and returns how many lines it has.
+    /// Simulates the command that starts on the first of `lines`, and returns how many lines that command spans.
     fn run_first(&mut self, lines: &[&str]) -> usize {
         let mut text = String::new();
         for (index, line) in lines.iter().enumerate() {
             text += &variables::expand_percents(&mut self.interpreter.process(), self.scope, line);
-            // Each further line makes all the text be parsed again, so that work counts against the limit.
-            if !self.interpreter.limits.count_bytes(text.len() * 16) {
+            // A command that spans several lines is parsed again for each line, so that work counts against the limit.
+            if !self.interpreter.limits.count_bytes(text.len() * REPARSING_COST) {
                 break;
             }
             match cmd::parse(&text) {
@@ -101,7 +108,7 @@ impl Cmd<'_> {
             }
             Command::Redirected(command, redirects) => {
                 for redirect in redirects {
-                    let target = variables::value(&self.expand_late(&redirect.target));
+                    let target = variables::unquoted(&self.expand_late(&redirect.target));
                     restate::redirect_to(self.interpreter, &target, redirect.appends);
                 }
                 self.run(command);
@@ -144,13 +151,13 @@ impl Cmd<'_> {
             return;
         }
         let mut argv: Vec<Arg> =
-            command_line::split(text).iter().map(|word| variables::origin_of(word)).collect();
+            command_line::split(text).iter().map(|word| variables::unmarked(word)).collect();
         let Some(program) = argv.first_mut() else { return };
         if crate::programs::windows::bare_name(&program.lossy().to_lowercase()) == "cmd" {
-            let line = variables::origin_of(text.split_once(' ').map_or("", |(_, line)| line));
+            let line = variables::unmarked(text.split_once(' ').map_or("", |(_, line)| line));
             return start(self.interpreter, argv.remove(0), &line);
         }
-        // cmd looks in the current folder first, and tries these extensions.
+        // cmd prefers a batch file in the current folder to a program on the `PATH`, so `build` may mean `build.bat`.
         let named = local_path(program);
         let mut scripts =
             [".bat", ".cmd"].into_iter().map(|ending| Arg::join([&named, &Arg::new(ending)], b""));
@@ -162,24 +169,25 @@ impl Cmd<'_> {
         start_program(self.interpreter, argv);
     }
 
-    /// Follows `text` if it is one of cmd's own commands, and returns whether it is.
+    /// Simulates `text` if it is one of cmd's builtins, and returns whether it is one.
     pub fn builtin(&mut self, text: &str) -> bool {
         let length = text.bytes().take_while(u8::is_ascii_alphabetic).count();
         let (name, rest) = (text[..length].to_ascii_lowercase(), &text[length..]);
+        // A bare drive such as `D:` changes to that drive.
         if text.len() == 2 && mounted(text).is_some() {
             windows_lookup::change_folder(&mut self.interpreter.process(), &path_of(text));
             return true;
         }
         // `cd`, `echo` and `goto` need no space after their names, as in `cd..`, `echo.` and `goto:eof`.
-        let may_touch = one_of(&name, "cd echo goto") && rest.starts_with(['.', ':', '\\', '(']);
-        if !(rest.is_empty() || may_touch || rest.starts_with([' ', '\t', '/', '"', ',', ';', '='])) {
+        let needs_no_space = one_of(&name, "cd echo goto") && rest.starts_with(['.', ':', '\\', '(']);
+        if !(rest.is_empty() || needs_no_space || rest.starts_with([' ', '\t', '/', '"', ',', ';', '='])) {
             return false;
         }
         let arguments = Arguments::read(rest);
         match name.as_str() {
             _ if arguments.has("?") || one_of(&name, HARMLESS) => restate::as_harmless(self.interpreter),
             "echo" => {
-                restate::as_program(self.interpreter, "echo", [origin_of(rest.get(1..).unwrap_or_default())])
+                restate::as_program(self.interpreter, "echo", [unmarked(rest.get(1..).unwrap_or_default())])
             }
             "set" => builtins::set(self.interpreter, rest.trim_start()),
             "goto" => self.go_to(rest.trim()),
@@ -199,7 +207,7 @@ impl Cmd<'_> {
         true
     }
 
-    /// Follows `start ["TITLE"] [SWITCHES…] COMMAND`.
+    /// Simulates `start ["TITLE"] [SWITCHES…] COMMAND`.
     fn start(&mut self, text: &str) {
         let mut words = cmd::split(text).into_iter().peekable();
         words.next_if(|title| title.starts_with('"'));
@@ -222,8 +230,9 @@ impl Cmd<'_> {
         let has = |flag: &str| test.iter().take(2).any(|word| word == flag);
         let words: Vec<String> =
             test.iter().skip_while(|it| *it == "/i" || *it == "not").map(|it| self.expand_late(it)).collect();
-        self.interpreter.shell.decided = true;
-        self.interpreter.shell.status = self.holds(&words, has("/i")).map(|holds| holds != has("not"));
+        self.interpreter.shell.is_status_definite = true;
+        self.interpreter.shell.status =
+            self.evaluate_test(&words, has("/i")).map(|holds| holds != has("not"));
         let scope = self.scope;
         control::branch(
             self.interpreter,
@@ -236,12 +245,12 @@ impl Cmd<'_> {
         );
     }
 
-    fn holds(&mut self, words: &[String], ignores_case: bool) -> Status {
+    /// Evaluates the condition of an `if`, without its `/i` and `not`. Returns `None` if the result is unknown.
+    fn evaluate_test(&mut self, words: &[String], ignores_case: bool) -> Status {
         match words {
             [test, path] if test.eq_ignore_ascii_case("exist") => {
-                self.interpreter.shell.decided = false;
-                let found =
-                    builtins::paths(&mut self.interpreter.process(), path, false).into_iter().next()?;
+                self.interpreter.shell.is_status_definite = false;
+                let found = builtins::paths(&mut self.interpreter.process(), path).into_iter().next()?;
                 windows_lookup::exists(&mut self.interpreter.process(), &found)
             }
             [test, name] if test.eq_ignore_ascii_case("defined") => {
@@ -249,7 +258,7 @@ impl Cmd<'_> {
                     .map_or(Some(false), |value| value.known.then_some(true))
             }
             [left, operator, right] => {
-                let [left, right] = [left, right].map(|side| origin_of(side));
+                let [left, right] = [left, right].map(|side| unmarked(side));
                 let (left, right) = (left.value()?, right.value()?);
                 let is_equal = if ignores_case { left.eq_ignore_ascii_case(right) } else { left == right };
                 match operator.to_lowercase().as_str() {
@@ -266,12 +275,16 @@ impl Cmd<'_> {
         let set = self.expand_late(set);
         let items = self.items_of(options, &set);
         for (round, item) in items.into_iter().enumerate() {
-            let gives_up = !control::has_time_for(&mut self.interpreter.disk.budget, round);
-            let item = if gives_up { Arg::unknown(variable.to_string()) } else { item };
+            let is_cut_short = !control::has_time_for(&mut self.interpreter.disk.budget, round);
+            let item = if is_cut_short { Arg::unknown(variable.to_string()) } else { item };
             let mut scope = self.scope.clone();
-            // `for /f` puts further fields into the variables whose letters follow its own.
-            let later =
-                (variable..).skip(1).take(8).filter(|_| !item.known).map(|letter| (letter, item.clone()));
+            // `for /f` puts the further fields of a line into the next letters of the alphabet: `%b`, `%c` and so on
+            // after `%a`.
+            let later = (variable..)
+                .skip(1)
+                .take(MAX_EXTRA_FIELDS)
+                .filter(|_| !item.known)
+                .map(|letter| (letter, item.clone()));
             scope.loops.extend(later.chain([(variable, item.clone())]));
             let run = |interpreter: &mut Interpreter| Cmd { interpreter, scope: &scope }.run(body);
             if item.known {
@@ -279,12 +292,16 @@ impl Cmd<'_> {
             } else {
                 control::any_number_of_times(self.interpreter, run)
             }
-            if gives_up || self.interpreter.shell.flow != Flow::Next || self.interpreter.limits.is_halted() {
+            if is_cut_short
+                || self.interpreter.shell.flow != Flow::Next
+                || self.interpreter.limits.is_halted()
+            {
                 break;
             }
         }
     }
 
+    /// Returns the items that a `for` loop iterates over. For `for /f` and `for /l`, the result is one unknown item.
     fn items_of(&mut self, options: &[String], set: &str) -> Vec<Arg> {
         let has = |switch: &str| options.iter().any(|option| option.eq_ignore_ascii_case(switch));
         if has("/f") || has("/l") {
@@ -297,15 +314,16 @@ impl Cmd<'_> {
             });
             return vec![Arg::unknown("item")];
         }
-        let top = options.iter().find(|option| !option.starts_with('/')).map(|top| local_path(&value(top)));
+        let root =
+            options.iter().find(|option| !option.starts_with('/')).map(|root| local_path(&unquoted(root)));
         let mut items = Vec::new();
         for word in cmd::split(set) {
-            let path = local_path(&value(word));
-            if !has("/r") && !has_wildcards(&path, false) {
-                items.push(origin_of(word));
+            let path = local_path(&unquoted(word));
+            if !has("/r") && !has_wildcards(&path) {
+                items.push(unmarked(word));
                 continue;
             }
-            let path = top.as_ref().map_or(path.clone(), |top| child_path(top, &path));
+            let path = root.as_ref().map_or(path.clone(), |root| child_path(root, &path));
             let wanted = if has("/d") { Kind::Folder } else { Kind::File };
             let found = windows_lookup::matching_paths(
                 &mut self.interpreter.process(),
@@ -319,7 +337,7 @@ impl Cmd<'_> {
         items
     }
 
-    fn line_of(&self, label: &str) -> Option<usize> {
+    fn label_line(&self, label: &str) -> Option<usize> {
         let names = |line: &&str| {
             let name = line.trim_start().strip_prefix(':').and_then(|rest| rest.split_whitespace().next());
             name.is_some_and(|name| name.eq_ignore_ascii_case(label.trim_start_matches(':')))
@@ -327,25 +345,27 @@ impl Cmd<'_> {
         self.scope.batch.iter().position(names)
     }
 
-    /// Follows `goto`. If the label is not known, all the later lines are judged.
+    /// Simulates `goto`. If the label is not found, the simulation continues with the next line, so that the policy
+    /// judges all later lines.
     pub fn go_to(&mut self, label: &str) {
-        if let Some(line) = self.line_of(label) {
+        if let Some(line) = self.label_line(label) {
             self.interpreter.shell.flow = Flow::Break(line);
         } else if label.eq_ignore_ascii_case(":eof") && self.interpreter.shell.may_return {
             self.interpreter.shell.flow = Flow::Return;
         }
     }
 
+    /// Simulates `call :label ARGUMENTS…` or `call COMMAND`.
     pub fn call(&mut self, command: &str) {
         let words = cmd::split(command);
         let (scope, outer) =
             (Scope { loops: Vec::new(), ..*self.scope }, self.interpreter.shell.arguments.clone());
         let Some(line) =
-            words.first().filter(|label| label.starts_with(':')).and_then(|label| self.line_of(label))
+            words.first().filter(|label| label.starts_with(':')).and_then(|label| self.label_line(label))
         else {
             return self.run(&Command::Simple(command.trim().to_owned()));
         };
-        let given = words[1..].iter().map(|word| origin_of(word));
+        let given = words[1..].iter().map(|word| unmarked(word));
         self.interpreter.shell.arguments = Rc::new(outer.iter().take(1).cloned().chain(given).collect());
         control::until_return(self.interpreter, |interpreter| {
             Cmd { interpreter, scope: &scope }.run_lines(scope.batch, line)

@@ -1,4 +1,4 @@
-//! Assignments to variables, to lists of them and to members.
+//! Simulates PowerShell's assignments to a variable, to a list of variables, or to a member such as `$table.key`.
 
 use std::rc::Rc;
 
@@ -46,19 +46,25 @@ fn assign_member(
         (old @ (Value::Table(_) | Value::List(_)), _) => {
             assign(interpreter, owner, Value::derived([&old, &value]))
         }
-        // Setting a property of a file, or of an object that is not known, may write.
+        // Setting a property of a file, or of an unknown object, may change the disk, as `$file.IsReadOnly = $true`
+        // does.
         _ => drop(output::opaque_call(interpreter, written)),
     }
 }
 
-/// Notes a call of a method such as `Add`, which may change the list or the table that a variable holds.
+/// Makes the variable `target` unknown if `accessors` call a method, such as `Add`, that changes its list or hash
+/// table.
 pub fn note_method_call(
     interpreter: &mut Interpreter,
     target: &Expression,
     value: &Value,
     accessors: &[Accessor],
 ) {
-    let changes = |name: &Expression| matches!(name, Expression::Text(name) if one_of(&name.to_lowercase(), "add addrange insert remove removeat clear"));
+    const MUTATING_METHODS: &str = "add addrange insert remove removeat clear";
+    let changes = |name: &Expression| match name {
+        Expression::Text(name) => one_of(&name.to_lowercase(), MUTATING_METHODS),
+        _ => false,
+    };
     if matches!(value, Value::List(_) | Value::Table(_))
         && accessors.iter().any(|accessor| matches!(accessor, Accessor::Method(name, _) if changes(name)))
     {

@@ -1,11 +1,11 @@
-//! Binds a command's arguments to its parameters.
+//! Binds the arguments of a PowerShell command to its parameters.
 
 use std::collections::BTreeMap;
 
 use crate::preview::Arg;
 use crate::preview::interpret::powershell_state::value::Value;
 
-/// The parameters that every cmdlet has, in the form of [`BoundParameters::new`]'s signature.
+/// The parameters that every cmdlet has, in the signature syntax of [`BoundParameters::new`].
 const COMMON: &str = "whatif|wi confirm|cf verbose|vb debug|db erroraction|ea= warningaction|wa= informationaction|infa= \
     progressaction|proga= errorvariable|ev= warningvariable|wv= informationvariable|iv= outvariable|ov= outbuffer|ob= \
     pipelinevariable|pv=";
@@ -13,10 +13,10 @@ const COMMON: &str = "whatif|wi confirm|cf verbose|vb debug|db erroraction|ea= w
 /// One argument, after it has been evaluated.
 #[derive(Debug, Clone)]
 pub enum EvaluatedArgument {
-    /// `-Name` as it was written, or `-Name:value`.
+    /// `-Name` or `-Name:value`. The name keeps its case.
     Parameter(String, Option<Value>),
     Value(Value),
-    /// A word without quotes. pwsh expands its wildcards for a Unix program.
+    /// An unquoted word. pwsh expands its wildcards when it passes the word to a Unix program.
     Word(Value),
     /// The rest of a command line after `--%`.
     Verbatim(String),
@@ -49,14 +49,18 @@ pub struct BoundParameters {
     values: BTreeMap<String, Value>,
     /// The arguments that no parameter took.
     pub rest: Vec<Value>,
-    /// Whether PowerShell would refuse the call, as far as the signature shows.
+    /// Whether the arguments do not fit the signature, as when a parameter's name is unknown or ambiguous.
     pub is_refused: bool,
 }
 
 impl BoundParameters {
-    /// `signature` lists groups of synonyms in lower case, such as `"path# recurse filter= literalpath|lp="`.
-    /// A group that ends in `=` takes a value, and one that ends in `#` may be given that value by its position.
-    /// A name may be shortened. A name that is not listed counts as a switch.
+    /// Binds `arguments` to the parameters in `signature`.
+    ///
+    /// The signature lists lower-case parameters with spaces between them, as in `"path# recurse literalpath|lp="`. A
+    /// `|` separates a parameter's aliases. A final `=` means that the parameter takes a value, and a final `#` means
+    /// that its value may also be given by position.
+    ///
+    /// An argument may abbreviate a parameter's name. A name that is not listed is bound as a switch.
     pub fn new(signature: &str, arguments: Vec<EvaluatedArgument>) -> Self {
         let (mut bound, mut arguments) = (Self::default(), arguments.into_iter().peekable());
         while let Some(argument) = arguments.next() {
@@ -90,7 +94,8 @@ impl BoundParameters {
         bound
     }
 
-    /// The parameter that `written` names, and whether it takes a value.
+    /// Returns the full name of the parameter that `written` names or abbreviates, and whether it takes a value. Sets
+    /// `is_refused` if the name is unknown or ambiguous.
     fn look_up<'a>(&mut self, signature: &'a str, written: &'a str) -> (&'a str, bool) {
         let names = |group: &'a str| group.trim_end_matches(['=', '#']).split('|');
         let exact = signature
@@ -100,7 +105,8 @@ impl BoundParameters {
         let starting = |groups: &'a str| {
             groups.split_whitespace().filter(move |group| names(group).any(|name| name.starts_with(written)))
         };
-        // A cmdlet's own parameters come before the common ones, but two of its own are ambiguous.
+        // An abbreviation prefers the cmdlet's own parameters to the common ones. It is ambiguous if it fits two of the
+        // cmdlet's own.
         self.is_refused |= exact.is_none() && starting(signature).count() > 1;
         let group = exact.or_else(|| starting(signature).chain(starting(COMMON)).next());
         self.is_refused |= group.is_none();
@@ -117,16 +123,17 @@ impl BoundParameters {
         self.get(name).map(Value::to_arg)
     }
 
-    /// The strings of a parameter that takes a list.
+    /// Returns the values of a parameter that takes a list, as strings.
     pub fn args(&self, name: &str) -> Vec<Arg> {
         self.get(name).map(Value::args).unwrap_or_default()
     }
 
-    /// Whether a parameter was given, with a value that is not known to be false.
+    /// Returns whether a parameter was given with a value that is true or unknown. `-Force:$false` does not count.
     pub fn has(&self, name: &str) -> bool {
         self.get(name).is_some_and(|value| value.truth() != Some(false))
     }
 
+    /// Returns whether a parameter was given with a value that is known to be true.
     pub fn surely_has(&self, name: &str) -> bool {
         self.get(name).is_some_and(|value| value.truth() == Some(true))
     }
@@ -136,19 +143,20 @@ impl BoundParameters {
     }
 }
 
-/// A cmdlet that is being run.
+/// One call of a cmdlet, with its bound arguments and its input.
 pub struct CmdletCall {
     /// The cmdlet's full name in lower case.
     pub name: &'static str,
     pub bound: BoundParameters,
-    /// The input from the pipeline, or `None` at the start of one.
+    /// The input from the pipeline, or `None` if the cmdlet is the pipeline's first stage.
     pub input: Option<Value>,
-    /// Whether the cmdlet was called by the name of a Unix program, on a system where that program runs instead.
+    /// Whether the cmdlet was called by an alias such as `mv`, on a system where that name runs the Unix program
+    /// instead.
     pub may_be_unix: bool,
 }
 
 impl CmdletCall {
-    /// The values of `-InputObject`, or else of the pipeline.
+    /// Returns the values of `-InputObject`, or else the input from the pipeline.
     pub fn objects(&self) -> &[Value] {
         self.bound.get("inputobject").or(self.input.as_ref()).map_or(&[], Value::items)
     }

@@ -1,18 +1,27 @@
-//! Calls of functions, script blocks and `.ps1` files.
+//! Simulates calls of PowerShell functions, script blocks and `.ps1` files.
 
 use std::mem;
 
 use super::binding::{BoundParameters, EvaluatedArgument};
 use super::{evaluate, flow, output, run, variables};
 use crate::preview::Arg;
+use crate::preview::interpret::context::FunctionCall;
 use crate::preview::interpret::flow::Flow;
-use crate::preview::interpret::powershell_state::value::Value;
-use crate::preview::interpret::powershell_state::value::made_unknown;
+use crate::preview::interpret::powershell_state::value::{Value, uncertain_output};
 use crate::preview::interpret::{Interpreter, control, record, script_files};
 use crate::shell::powershell::{self, Parameter, ScriptBlock, Statement};
 
-/// A function that calls itself is followed this deep.
+/// The most nested calls of one function that are simulated. A deeper call counts as unknown code.
 const MAX_RECURSION: usize = 3;
+
+/// The scope in which a called block or script assigns its variables.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// A scope that ends with the call, as with `& ./a.ps1`.
+    New,
+    /// The caller's own scope, as with `. ./a.ps1`.
+    Caller,
+}
 
 pub fn call_function(
     interpreter: &mut Interpreter,
@@ -21,26 +30,24 @@ pub fn call_function(
     arguments: Vec<EvaluatedArgument>,
     input: Option<Value>,
 ) -> Vec<Value> {
-    if interpreter.context.calls.iter().filter(|(called, ..)| called == name.as_bytes()).count()
-        >= MAX_RECURSION
-    {
+    if interpreter.context.calls.iter().filter(|call| call.name == name.as_bytes()).count() >= MAX_RECURSION {
         return vec![output::opaque_call(interpreter, name)];
     }
-    interpreter.context.calls.push((name.into(), 0, 0));
-    let output = call_block(interpreter, body, arguments, input, false);
+    interpreter.context.calls.push(FunctionCall { name: name.into(), forks: 0, uncertain_branches: 0 });
+    let output = call_block(interpreter, body, arguments, input, Scope::New);
     interpreter.context.calls.pop();
     output
 }
 
-/// Calls a script block or a function's body. With `is_dotted` it runs in the caller's scope.
+/// Simulates a call of a script block or a function's body, and returns its output.
 pub fn call_block(
     interpreter: &mut Interpreter,
     block: &ScriptBlock,
     arguments: Vec<EvaluatedArgument>,
     input: Option<Value>,
-    is_dotted: bool,
+    scope: Scope,
 ) -> Vec<Value> {
-    call_body(interpreter, &block.body, arguments, input, is_dotted)
+    call_body(interpreter, &block.body, arguments, input, scope)
 }
 
 fn call_body(
@@ -48,7 +55,7 @@ fn call_body(
     body: &[Statement],
     arguments: Vec<EvaluatedArgument>,
     input: Option<Value>,
-    is_dotted: bool,
+    scope: Scope,
 ) -> Vec<Value> {
     record::flush_redirects(interpreter);
     let outer = interpreter.shell.powershell.clone();
@@ -56,7 +63,7 @@ fn call_body(
         body.iter().find_map(|it| if let Statement::Parameters(list) = it { Some(&list[..]) } else { None });
     bind(interpreter, parameters.unwrap_or_default(), arguments, input);
     let output = until_return(interpreter, body);
-    if !is_dotted {
+    if scope == Scope::New {
         interpreter.shell.powershell.leave_scope(outer);
     }
     output
@@ -71,9 +78,10 @@ fn until_return(interpreter: &mut Interpreter, body: &[Statement]) -> Vec<Value>
         may_have_returned = interpreter.pending_jumps.len() > jumps;
     });
     interpreter.context.loops = loops;
-    if may_have_returned && !output.is_empty() { made_unknown(output) } else { output }
+    if may_have_returned && !output.is_empty() { uncertain_output(output) } else { output }
 }
 
+/// Assigns the arguments of a call to the variables of its `parameters`, and sets `$args`, `$input` and `$_`.
 fn bind(
     interpreter: &mut Interpreter,
     parameters: &[Parameter],
@@ -87,7 +95,7 @@ fn bind(
         let value = match (bound.get(&parameter.name), &parameter.default) {
             (Some(value), _) => value.clone(),
             _ if parameter.is_switch => Value::Bool(false),
-            // The value comes from the pipeline, or else a person is asked for it.
+            // The value is unknown, since it comes from the pipeline or PowerShell prompts the user for it.
             _ if parameter.is_mandatory || input.is_some() => Value::derived(&input),
             (None, Some(default)) => evaluate(interpreter, default),
             (None, None) => Value::Null,
@@ -101,6 +109,7 @@ fn bind(
     }
 }
 
+/// Simulates a function's `process` block, which runs once for each item of the pipeline's input.
 pub fn process_block(interpreter: &mut Interpreter, body: &[Statement]) -> Vec<Value> {
     match interpreter.shell.powershell.get("input").cloned() {
         Some(input) => {
@@ -110,18 +119,13 @@ pub fn process_block(interpreter: &mut Interpreter, body: &[Statement]) -> Vec<V
     }
 }
 
-/// Runs `block` with each of `items` in `$_`.
+/// Simulates `block` once for each of `items`, with the item in `$_`.
 pub fn each_with_block(interpreter: &mut Interpreter, items: &[Value], block: &ScriptBlock) -> Vec<Value> {
     flow::for_each(interpreter, items, "_", &|interpreter| until_return(interpreter, &block.body))
 }
 
-/// Follows the `.ps1` file at `path`, which is an unknown program if it cannot be read.
-pub fn run_file(
-    interpreter: &mut Interpreter,
-    path: &Arg,
-    arguments: Vec<EvaluatedArgument>,
-    is_dotted: bool,
-) {
+/// Simulates the `.ps1` file at `path`. A file that cannot be read or parsed is recorded as an unknown program.
+pub fn run_file(interpreter: &mut Interpreter, path: &Arg, arguments: Vec<EvaluatedArgument>, scope: Scope) {
     let argv: Vec<Arg> =
         [path.clone()].into_iter().chain(arguments.iter().flat_map(EvaluatedArgument::to_args)).collect();
     let script = script_files::read(&mut interpreter.process(), path)
@@ -130,16 +134,16 @@ pub fn run_file(
     let is_complete = match script {
         Some((body, path)) => script_files::within_script(interpreter, argv, &path, |interpreter| {
             control::run_uncertain(interpreter, |interpreter| {
-                drop(call_body(interpreter, &body, arguments, None, is_dotted))
+                drop(call_body(interpreter, &body, arguments, None, scope))
             });
         }),
         None => {
             let action = record::start_action(interpreter, argv);
             record::finish_unknown(interpreter, action);
-            !is_dotted
+            scope == Scope::New
         }
     };
-    // `exit` ends only the script.
+    // An `exit` in the script ends only the script, and not the shell that called it.
     interpreter.shell.flow = Flow::Next;
     script_files::restore_shell(&mut interpreter.shell, &before, is_complete);
 }

@@ -1,4 +1,4 @@
-//! The table of cmdlets that have a model, with their aliases and parameters.
+//! The table of the cmdlets that the preview can simulate, with their aliases and parameters.
 
 use super::binding::CmdletCall;
 use super::{dotnet, file_cmdlets, items, pipeline_cmdlets, startup, variables, web};
@@ -29,22 +29,24 @@ const fn cmdlet(
     Cmdlet { names, signature, run }
 }
 
-/// The parameters of a cmdlet that works on paths: those that come by position, and then its other ones.
+/// Builds the signature of a cmdlet that works on paths, from its positional parameters, the parameters that all such
+/// cmdlets share, and its other parameters.
 macro_rules! on_paths {
     ($positional:literal, $own:literal) => {
         concat!($positional, " literalpath|pspath|lp= force filter= include= exclude= credential= ", $own)
     };
 }
 
-const WRITING: &str = on_paths!("path# value#", "passthru nonewline encoding= asbytestream stream=");
+const SET_CONTENT_PARAMETERS: &str =
+    on_paths!("path# value#", "passthru nonewline encoding= asbytestream stream=");
 
-const SAVING: &str = "filepath|path# literalpath|pspath|lp= inputobject= encoding= append force noclobber|nooverwrite width= \
+const OUT_FILE_PARAMETERS: &str = "filepath|path# literalpath|pspath|lp= inputobject= encoding= append force noclobber|nooverwrite width= \
     nonewline variable= delimiter= depth= notypeinformation|nti";
 
-const REQUESTING: &str = "uri# method= custommethod|cm= body= form= infile= outfile= headers= contenttype= useragent= credential= \
+const WEB_REQUEST_PARAMETERS: &str = "uri# method= custommethod|cm= body= form= infile= outfile= headers= contenttype= useragent= credential= \
     token= authentication= timeoutsec= proxy= websession= sessionvariable|sv= maximumredirection= usebasicparsing passthru";
 
-const PROPERTY: &str = on_paths!("path# name# value#", "propertytype|type=");
+const ITEM_PROPERTY_PARAMETERS: &str = on_paths!("path# name# value#", "propertytype|type=");
 
 #[rustfmt::skip]
 const CMDLETS: &[Cmdlet] = &[
@@ -55,15 +57,15 @@ const CMDLETS: &[Cmdlet] = &[
     cmdlet("new-item ni", "path# name= itemtype|type= value|target= force credential=", file_cmdlets::create),
     cmdlet("mkdir md", "path# name= value= force credential=", file_cmdlets::create),
     cmdlet("new-temporaryfile", "", |interpreter, _| vec![dotnet::new_temp_file(interpreter)]),
-    cmdlet("set-content sc", WRITING, file_cmdlets::write),
-    cmdlet("add-content ac", WRITING, file_cmdlets::write),
+    cmdlet("set-content sc", SET_CONTENT_PARAMETERS, file_cmdlets::write),
+    cmdlet("add-content ac", SET_CONTENT_PARAMETERS, file_cmdlets::write),
     cmdlet("clear-content clc", on_paths!("path#", "stream="), file_cmdlets::clear),
-    cmdlet("out-file", SAVING, file_cmdlets::save),
-    cmdlet("tee-object tee", SAVING, file_cmdlets::save),
-    cmdlet("export-csv epcsv export-clixml start-transcript", SAVING, file_cmdlets::save),
+    cmdlet("out-file", OUT_FILE_PARAMETERS, file_cmdlets::save),
+    cmdlet("tee-object tee", OUT_FILE_PARAMETERS, file_cmdlets::save),
+    cmdlet("export-csv epcsv export-clixml start-transcript", OUT_FILE_PARAMETERS, file_cmdlets::save),
     cmdlet("compress-archive", "path# destinationpath# literalpath|pspath= compressionlevel= update force passthru", file_cmdlets::compress),
-    cmdlet("set-itemproperty sp new-itemproperty", PROPERTY, file_cmdlets::change_property),
-    cmdlet("remove-itemproperty rp clear-itemproperty clp", PROPERTY, file_cmdlets::change_property),
+    cmdlet("set-itemproperty sp new-itemproperty", ITEM_PROPERTY_PARAMETERS, file_cmdlets::change_property),
+    cmdlet("remove-itemproperty rp clear-itemproperty clp", ITEM_PROPERTY_PARAMETERS, file_cmdlets::change_property),
 
     cmdlet(
         "get-childitem gci ls dir",
@@ -109,12 +111,13 @@ const CMDLETS: &[Cmdlet] = &[
     cmdlet("get-process gps ps", "name|processname# id|pid= inputobject=", startup::list_processes),
     cmdlet("get-nettcpconnection get-netudpendpoint get-ciminstance gcim get-wmiobject gwmi", "", startup::list_processes),
     cmdlet("stop-process spps kill", "id# name|processname= inputobject= force passthru", startup::stop_process),
-    cmdlet("invoke-webrequest iwr curl wget", REQUESTING, web::request),
-    cmdlet("invoke-restmethod irm", REQUESTING, web::request),
+    cmdlet("invoke-webrequest iwr curl wget", WEB_REQUEST_PARAMETERS, web::request),
+    cmdlet("invoke-restmethod irm", WEB_REQUEST_PARAMETERS, web::request),
     cmdlet("invoke-sqlcmd", "query# inputfile= serverinstance= database= username= password= connectionstring=", web::query),
 ];
 
-/// Looks a cmdlet up. `name` is in lower case, and may start with its module.
+/// Returns the cmdlet with this lower-case name or alias. The name may include its module, as in
+/// `microsoft.powershell.management\remove-item`.
 pub fn find(name: &str) -> Option<&'static Cmdlet> {
     let name = name
         .strip_prefix("microsoft.powershell.")
@@ -127,10 +130,11 @@ pub fn find(name: &str) -> Option<&'static Cmdlet> {
 const READING_VERBS: &str =
     "get test select measure compare group convertto convertfrom format resolve find read wait write";
 
-/// The aliases of cmdlets that change nothing, and harmless commands with other verbs.
+/// The commands that change nothing although their names do not start with one of [`READING_VERBS`].
 const OTHER_READERS: &str = "out-string import-csv import-clixml set-strictmode clear-host cls measure group ft fl fw gm gcm gsv \
     compare diff using";
 
+/// The common verbs of cmdlets that may change something.
 const OTHER_VERBS: &str = "add clear copy disable dismount enable export import initialize install invoke mount move new out \
     publish register remove rename reset restart set start stop uninstall unregister update";
 
@@ -140,7 +144,7 @@ pub fn is_cmdlet_name(name: &str) -> bool {
     name.split_once('-').is_some_and(|(verb, noun)| is_verb(verb) && noun.chars().all(char::is_alphanumeric))
 }
 
-/// Whether a cmdlet that has no model changes nothing, going by its name.
+/// Returns whether a cmdlet that is not in the table changes nothing, judging by its name.
 pub fn only_reads(name: &str) -> bool {
     let has_reading_verb = name.split_once('-').is_some_and(|(verb, _)| one_of(verb, READING_VERBS));
     let is_exception =
@@ -148,7 +152,8 @@ pub fn only_reads(name: &str) -> bool {
     (has_reading_verb && is_cmdlet_name(name) && !is_exception) || one_of(name, OTHER_READERS)
 }
 
-/// Whether a cmdlet does nothing with its input but to show it or pass it on.
+/// Returns whether a cmdlet only displays, filters or stores its input, so that the input cannot affect which files
+/// change.
 pub fn only_passes_on(name: &str) -> bool {
     only_reads(name)
         || one_of(name, "where-object where ? select sort sort-object sls out-null out-host out-file")

@@ -1,8 +1,8 @@
-//! Pipelines, and the way from a command's name to a function, a cmdlet, a script or a program.
+//! Simulates PowerShell's pipelines, and resolves each command's name to a function, a cmdlet, a script or a program.
 
 use super::binding::{BoundParameters, CmdletCall, EvaluatedArgument};
-use super::cmdlets;
-use super::cmdlets::Cmdlet;
+use super::blocks::Scope;
+use super::cmdlets::{self, Cmdlet};
 use super::{blocks, evaluate, flow, nested, output, paths, variables};
 use crate::preview::Arg;
 use crate::preview::interpret::powershell_state::value::Value;
@@ -17,7 +17,7 @@ use crate::text::matching::one_of;
 /// The names that are aliases of cmdlets on Windows, and programs on other systems.
 const UNIX_PROGRAMS: &str = "rm rmdir mkdir cp mv ls cat ps kill sleep sort tee diff curl wget sc";
 
-/// Whether what a stage gets from the pipeline may decide what changes.
+/// Returns whether the input of a pipeline's stage can affect which files change, as it can for `Remove-Item`.
 fn may_act_on_input(stage: &Stage) -> bool {
     let StageKind::Command { name: Expression::Word(name), .. } = &stage.kind else { return true };
     !matches!(&name[..], [Expression::Text(name)] if cmdlets::only_passes_on(&name.to_lowercase()))
@@ -46,9 +46,9 @@ fn run_stage(interpreter: &mut Interpreter, stage: &Stage, input: Option<Value>)
             let arguments =
                 arguments.iter().flat_map(|argument| evaluate_argument(interpreter, argument)).collect();
             redirect(interpreter, stage);
+            let scope = if *is_dotted { Scope::Caller } else { Scope::New };
             let outer = interpreter.context.written.replace(stage.written.as_str().into());
-            let output =
-                nested(interpreter, |interpreter| call(interpreter, &name, arguments, input, *is_dotted));
+            let output = nested(interpreter, |interpreter| call(interpreter, &name, arguments, input, scope));
             interpreter.context.written = outer;
             Value::collect(output)
         }
@@ -94,10 +94,10 @@ fn call(
     name: &Value,
     arguments: Vec<EvaluatedArgument>,
     input: Option<Value>,
-    is_dotted: bool,
+    scope: Scope,
 ) -> Vec<Value> {
     if let Value::Block(block) = name {
-        return blocks::call_block(interpreter, block, arguments, input, is_dotted);
+        return blocks::call_block(interpreter, block, arguments, input, scope);
     }
     let mut program = name.to_arg();
     if let Some(meaning) =
@@ -109,15 +109,16 @@ fn call(
     let cmdlet = cmdlets::find(&name).filter(|_| program.known);
     if let Some(Value::Block(body)) = interpreter.shell.powershell.get(&format!("function:{name}")).cloned() {
         let output = blocks::call_function(interpreter, &name, &body, arguments.clone(), input.clone());
-        // If a cmdlet has the same name, it is judged too, since the function may not have been defined.
+        // If a cmdlet has the same name, the cmdlet is simulated too, since the function may be defined on only one
+        // branch.
         if cmdlet.is_none() {
             return output;
         }
     }
     if name.ends_with(".ps1") {
         let first = interpreter.actions.len();
-        blocks::run_file(interpreter, &paths::local(&interpreter.shell, &program), arguments, is_dotted);
-        return vec![output::since(interpreter, first)];
+        blocks::run_file(interpreter, &paths::local(&interpreter.shell, &program), arguments, scope);
+        return vec![output::unknown_since(interpreter, first)];
     }
     let Some(cmdlet) = cmdlet else { return other_command(interpreter, program, &arguments, input) };
     let (bound, is_shared_name) =
@@ -126,6 +127,7 @@ fn call(
         .iter()
         .flat_map(EvaluatedArgument::to_args)
         .any(|arg| arg.bytes().starts_with(b"--") && arg.text != "--");
+    // Arguments that do not fit the cmdlet, as in `rm -rf a`, are meant for the program of the same name.
     if is_shared_name
         && (bound.is_refused
             || !bound.rest.is_empty()
@@ -158,7 +160,8 @@ fn run_cmdlet(interpreter: &mut Interpreter, cmdlet: &Cmdlet, call: &CmdletCall)
     output
 }
 
-/// Follows a program, or a cmdlet that has no model.
+/// Simulates a program, or a cmdlet that is not in the table. A script block that is passed to such a cmdlet may run,
+/// so the block is simulated too.
 fn other_command(
     interpreter: &mut Interpreter,
     name: Arg,
@@ -175,14 +178,19 @@ fn other_command(
             });
         }
     }
-    let rehearses = |argument: &EvaluatedArgument| matches!(argument, EvaluatedArgument::Parameter(name, value) if name.eq_ignore_ascii_case("whatif") && value.as_ref().is_none_or(|it| it.truth() == Some(true)));
+    let is_what_if = |argument: &EvaluatedArgument| match argument {
+        EvaluatedArgument::Parameter(name, value) => {
+            name.eq_ignore_ascii_case("whatif") && value.as_ref().is_none_or(|it| it.truth() == Some(true))
+        }
+        _ => false,
+    };
     if cmdlets::only_reads(&lower_case)
-        || (cmdlets::is_cmdlet_name(&lower_case) && arguments.iter().any(rehearses))
+        || (cmdlets::is_cmdlet_name(&lower_case) && arguments.iter().any(is_what_if))
     {
         restate::as_harmless(interpreter);
         let given = arguments.iter().flat_map(EvaluatedArgument::to_args).map(Value::from);
         return vec![Value::derived(
-            &given.chain(input).chain([output::since(interpreter, first)]).collect::<Vec<_>>(),
+            &given.chain(input).chain([output::unknown_since(interpreter, first)]).collect::<Vec<_>>(),
         )];
     }
     start_program(interpreter, name, arguments, input)
@@ -220,7 +228,8 @@ fn start_program(
     })
 }
 
-/// What pwsh hands a Unix program for a word without quotes. A backslash separates names only in a wildcard.
+/// Returns the arguments that pwsh passes to a Unix program for an unquoted word, after expanding `~` and wildcards. A
+/// backslash counts as a path separator only in a wildcard pattern that matches something.
 fn expanded_for_unix(process: &mut Process<'_>, word: &Arg) -> Vec<Arg> {
     let path = paths::local(process.shell, word);
     let found =

@@ -1,7 +1,8 @@
-//! The .NET methods that change files, build paths or fetch code.
+//! Simulates the .NET methods that change files, build paths or download code, such as `[IO.File]::Delete`.
 
 use super::{output, paths, variables};
 use crate::preview::Arg;
+use crate::preview::interpret::limits::PARSING_COST;
 use crate::preview::interpret::powershell_state::value::Value;
 use crate::preview::interpret::process::Process;
 use crate::preview::interpret::state::Shell;
@@ -10,11 +11,12 @@ use crate::preview::interpret::{Interpreter, restate, windows_lookup};
 use crate::shell::powershell;
 use crate::text::matching::one_of;
 
-/// No method of these types changes a file.
+/// The .NET types that have no method that changes a file.
 const HARMLESS_TYPES: &str =
     "string math regex guid datetime timespan convert console int char text.encoding uri version";
 
-/// Follows a static method, or a method of an object of which only the type is known.
+/// Simulates a static method of `class`, or a method of an object of which only the class is known. Returns the
+/// method's result, or `None` if the preview has no model of the method.
 pub fn static_method(
     interpreter: &mut Interpreter,
     class: &str,
@@ -75,11 +77,11 @@ pub fn static_method(
         }
         ("convert", "frombase64string", _) => {
             restate::as_program(interpreter, "base64 -d", []);
-            output::since(interpreter, first)
+            output::unknown_since(interpreter, first)
         }
         ("scriptblock", "create", [text]) => {
             match text.known.then(|| powershell::parse(&text.lossy()).ok()).flatten() {
-                Some(body) if interpreter.limits.count_bytes(text.text.len() * 8) => {
+                Some(body) if interpreter.limits.count_bytes(text.text.len() * PARSING_COST) => {
                     Value::Block(powershell::ScriptBlock { body, written: text.lossy().into_owned() }.into())
                 }
                 _ => Value::derived(arguments),
@@ -88,7 +90,7 @@ pub fn static_method(
         (_, "downloadstring" | "downloaddata" | "downloadfile", [address, file @ ..]) => {
             let saved = file.iter().take(1).flat_map(|file| [Arg::new("-o"), local_path(file)]);
             restate::as_program(interpreter, "curl", saved.chain([address.clone()]));
-            output::since(interpreter, first)
+            output::unknown_since(interpreter, first)
         }
         (_, "new", _) if !class.starts_with("io.") => Value::Type(class.into()),
         _ if one_of(class, HARMLESS_TYPES) => Value::derived(arguments),
@@ -96,18 +98,20 @@ pub fn static_method(
     })
 }
 
+/// Simulates a method of a class such as `IO.File` or `IO.Directory`, by restating it as a Unix command.
 fn on_files(interpreter: &mut Interpreter, class: &str, name: &str, arguments: &[Value]) -> Option<Value> {
     let first = interpreter.actions.len();
     let paths: Vec<Arg> = arguments.iter().map(|argument| local_path(&argument.to_arg())).collect();
-    let may_hold = |at: usize| arguments.get(at).is_some_and(|flag| flag.truth() != Some(false));
-    let (program, count) = match name {
+    // A flag after the paths means "recursive" for `Delete`, and "overwrite" for `Move` and `Copy`.
+    let may_be_true = |at: usize| arguments.get(at).is_some_and(|flag| flag.truth() != Some(false));
+    let (program, path_count) = match name {
         "exists" => {
             return Some(
                 windows_lookup::exists(&mut interpreter.process(), paths.first()?)
                     .map_or_else(|| Value::derived([]), Value::Bool),
             );
         }
-        "delete" if class == "io.directory" && !may_hold(1) => ("rmdir --", 1),
+        "delete" if class == "io.directory" && !may_be_true(1) => ("rmdir --", 1),
         "delete" if class == "io.file" => ("rm -f --", 1),
         "delete" | "deletefile" | "deletedirectory" => ("rm -r --", 1),
         "open"
@@ -123,16 +127,17 @@ fn on_files(interpreter: &mut Interpreter, class: &str, name: &str, arguments: &
         "readalltext" | "readalllines" | "readallbytes" | "readlines" | "openread" | "opentext" => {
             ("cat --", 1)
         }
-        "move" => (if may_hold(2) { "mv -T --" } else { "mv -n -T --" }, 2),
+        "move" => (if may_be_true(2) { "mv -T --" } else { "mv -n -T --" }, 2),
         "replace" => ("mv -T --", 2),
-        "copy" => (if may_hold(2) { "cp -T --" } else { "cp -n -T --" }, 2),
+        "copy" => (if may_be_true(2) { "cp -T --" } else { "cp -n -T --" }, 2),
         _ => return None,
     };
-    restate::as_program(interpreter, program, paths.into_iter().take(count));
-    Some(if name.starts_with("read") { output::since(interpreter, first) } else { Value::Null })
+    restate::as_program(interpreter, program, paths.into_iter().take(path_count));
+    Some(if name.starts_with("read") { output::unknown_since(interpreter, first) } else { Value::Null })
 }
 
-/// Follows a method of a file, a folder, or an object that may be one.
+/// Simulates `Delete`, `MoveTo` or `CopyTo` on a file or folder, and `Delete` or `Kill` on an unknown object. Returns
+/// `None` for any other call.
 pub fn file_method(
     interpreter: &mut Interpreter,
     target: &Value,
@@ -148,10 +153,12 @@ pub fn file_method(
         }
         _ => return None,
     };
-    let name = [("delete", "delete"), ("moveto", "move"), ("copyto", "copy")]
-        .iter()
-        .find(|(own, _)| *own == name)?
-        .1;
+    let name = match name {
+        "delete" => "delete",
+        "moveto" => "move",
+        "copyto" => "copy",
+        _ => return None,
+    };
     let arguments: Vec<Value> = [target].into_iter().chain(arguments).cloned().collect();
     on_files(interpreter, if is_folder { "io.directory" } else { "io.file" }, name, &arguments)
 }
@@ -159,7 +166,7 @@ pub fn file_method(
 pub fn new_temp_file(interpreter: &mut Interpreter) -> Value {
     let first = interpreter.actions.len();
     restate::as_program(interpreter, "mktemp", []);
-    output::since(interpreter, first)
+    output::unknown_since(interpreter, first)
 }
 
 fn temp_folder(process: &Process<'_>) -> Arg {

@@ -1,4 +1,4 @@
-//! The values of expressions.
+//! Evaluates PowerShell's expressions.
 
 use std::rc::Rc;
 
@@ -10,6 +10,7 @@ use crate::preview::interpret::process::Process;
 use crate::shell::powershell::Expression;
 use crate::text::matching::one_of;
 
+/// Evaluates an expression that contains other expressions or statements.
 pub fn evaluate_compound(interpreter: &mut Interpreter, expression: &Expression) -> Value {
     match expression {
         Expression::Interpolated(parts) | Expression::Word(parts) => {
@@ -85,8 +86,8 @@ fn unary(interpreter: &mut Interpreter, operator: &str, operand: &Expression) ->
             let changed =
                 operators::operate(&mut interpreter.limits, &value, &operator[..1], &Value::Number(1));
             assignment::assign(interpreter, operand, changed);
-            // The operator gives no value as a statement. Inside an expression it is too rare to follow, so
-            // its value is unknown.
+            // As a statement, `$i++` outputs nothing. Its use inside an expression is too rare to simulate, so its
+            // value there is unknown.
             Some(Value::Null).filter(|_| !interpreter.output.wanted)
         }
         _ => None,

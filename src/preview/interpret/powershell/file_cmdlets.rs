@@ -1,4 +1,4 @@
-//! The cmdlets that change files, each restated as the Unix program that does the same.
+//! Simulates the cmdlets that change files, by restating each as the Unix command that has the same effect.
 
 use super::binding::CmdletCall;
 use super::paths::{self, provider_of};
@@ -10,8 +10,8 @@ use crate::preview::interpret::windows::{Wildcards, child_path};
 use crate::preview::interpret::{Interpreter, restate, windows_lookup};
 use crate::preview::{Arg, MAY_SELECT_FEWER};
 
-/// Restates a cmdlet that works on `paths` as a Unix program. A path in the registry or another provider is
-/// restated as that provider's program.
+/// Records a cmdlet as the Unix command `program` applied to `paths`. A path on a drive that holds no files gets its
+/// own treatment: `HKLM:` becomes a `reg` command, `Cert:` becomes `certutil`, and `Env:` sets a variable.
 fn restate_on(interpreter: &mut Interpreter, call: &CmdletCall, program: &str, paths: Vec<Arg>) {
     let (others, files): (Vec<Arg>, Vec<Arg>) =
         paths.into_iter().partition(|path| provider_of(path).is_some());
@@ -53,8 +53,14 @@ fn restate_on(interpreter: &mut Interpreter, call: &CmdletCall, program: &str, p
     }
 }
 
-/// The value of a parameter for each item of the pipeline. A script block there is run for each.
-fn delayed(interpreter: &mut Interpreter, call: &CmdletCall, parameter: &str) -> Vec<(Vec<Arg>, Arg)> {
+/// Returns the cmdlet's source paths, grouped with the value that `parameter` has for them. Usually there is one group.
+/// If the parameter is a script block, as in `-NewName { $_.Name + '.bak' }`, it is evaluated for each input item, and
+/// each item forms a group.
+fn paths_with_target(
+    interpreter: &mut Interpreter,
+    call: &CmdletCall,
+    parameter: &str,
+) -> Vec<(Vec<Arg>, Arg)> {
     let Some(Value::Block(block)) = call.bound.get(parameter) else {
         return vec![(
             paths::chosen(&mut interpreter.process(), call),
@@ -71,7 +77,8 @@ fn delayed(interpreter: &mut Interpreter, call: &CmdletCall, parameter: &str) ->
     results
 }
 
-/// Returns the paths that a writing cmdlet is given. Its pipeline input is the content to write, not a path.
+/// Returns the paths that `Set-Content` or `Add-Content` writes to. The pipeline supplies paths only if `-Value`
+/// supplies the content.
 fn written_paths(process: &mut Process<'_>, call: &CmdletCall) -> Vec<Arg> {
     let has_path = call.bound.get("path").or(call.bound.get("literalpath")).is_some();
     if has_path || call.bound.get("value").is_some() { paths::chosen(process, call) } else { Vec::new() }
@@ -86,10 +93,11 @@ pub fn remove(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
         paths =
             paths.into_iter().flat_map(|path| contents_if_dots(&mut interpreter.process(), path)).collect();
     } else if is_given_tree {
-        // Deleting every file of a tree empties it as `-Recurse` would, except that folders with contents stay.
+        // This is `Get-ChildItem -Recurse | Remove-Item`. It deletes every file of the tree, as `-Recurse` would, but
+        // leaves the folders that are not empty.
         paths.retain(|path| {
             interpreter
-                .locate(path, false)
+                .locate_no_follow(path)
                 .is_none_or(|it| !it.is_folder() || interpreter.disk.is_empty(&it.path))
         });
     }
@@ -110,7 +118,7 @@ fn contents_if_dots(process: &mut Process<'_>, path: Arg) -> Vec<Arg> {
 
 /// Predicts `Copy-Item`. Without `-Recurse`, a folder is copied without its contents.
 pub fn copy(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
-    for (mut sources, destination) in delayed(interpreter, call, "destination") {
+    for (mut sources, destination) in paths_with_target(interpreter, call, "destination") {
         let destination = paths::local(&interpreter.shell, &destination);
         if call.bound.has("recurse")
             && sources.len() > 1
@@ -150,7 +158,7 @@ pub fn copy(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
 /// Predicts `Move-Item`, which replaces a file only with `-Force`.
 pub fn move_to(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let program = if call.bound.has("force") || call.may_be_unix { "mv --" } else { "mv -n --" };
-    for (sources, destination) in delayed(interpreter, call, "destination") {
+    for (sources, destination) in paths_with_target(interpreter, call, "destination") {
         let destination = paths::local(&interpreter.shell, &destination);
         let size = if windows_lookup::kind_at(&mut interpreter.process(), &destination) == Some(Kind::Folder)
         {
@@ -167,7 +175,7 @@ pub fn move_to(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
 
 /// Predicts `Rename-Item`.
 pub fn rename(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
-    for (sources, name) in delayed(interpreter, call, "newname") {
+    for (sources, name) in paths_with_target(interpreter, call, "newname") {
         let name = paths::local(&interpreter.shell, &name);
         let name = if name.known { name.with_text(name.last_part()) } else { name };
         for source in sources {
@@ -178,7 +186,7 @@ pub fn rename(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     Vec::new()
 }
 
-/// Predicts `New-Item` and `mkdir`. With `-Force`, a new file replaces the one that is there.
+/// Predicts `New-Item` and `mkdir`. With `-Force`, a new file replaces an existing file.
 pub fn create(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let bound = &call.bound;
     let kind = bound
@@ -222,10 +230,10 @@ pub fn write(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     output::with_input(interpreter, content, |interpreter| {
         restate_on(interpreter, call, program, paths.clone())
     });
-    // The text is remembered, since the file may be a script that the command runs next.
+    // Known content is stored on the simulated disk, since a later command may run the file as a script.
     if let ([path], Some(content), "set-content") =
         (&paths[..], content.filter(|it| it.is_known()), call.name)
-        && let Some(place) = interpreter.locate(path, true).filter(|_| !interpreter.is_ruled_out())
+        && let Some(place) = interpreter.locate(path).filter(|_| !interpreter.is_ruled_out())
     {
         interpreter.disk.set_text(&place.path, Arg::join(&content.args(), b"\n").bytes());
     }

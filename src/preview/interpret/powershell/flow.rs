@@ -1,23 +1,24 @@
-//! Branches and loops for PowerShell, whose statements also yield values.
+//! Wraps the shared branches and loops of `control` for PowerShell, whose statements also output values.
 
 use std::cell::RefCell;
 
 use super::{output, variables};
 use crate::preview::interpret::flow::Flow;
-use crate::preview::interpret::powershell_state::value::{Value, made_unknown};
+use crate::preview::interpret::powershell_state::value::{Value, uncertain_output};
 use crate::preview::interpret::{Interpreter, control};
 
-/// Follows something that may not run. Its output, if it has any, is therefore unknown.
+/// Simulates `work`, which may or may not run, and returns its output marked as uncertain.
 pub fn run_optional(
     interpreter: &mut Interpreter,
     work: impl FnOnce(&mut Interpreter) -> Vec<Value>,
 ) -> Vec<Value> {
     let mut output = Vec::new();
     control::run_optional(interpreter, |interpreter| output = work(interpreter));
-    made_unknown(output)
+    uncertain_output(output)
 }
 
-/// Follows one branch if the last status is known, and both if it is not. Returns what is known of the output.
+/// Simulates a choice between two branches by the last status, and returns the output of the branch that runs. If the
+/// status is unknown, both branches run and their output is marked as uncertain.
 pub fn branch(
     interpreter: &mut Interpreter,
     on_success: impl FnOnce(&mut Interpreter) -> Vec<Value>,
@@ -32,18 +33,18 @@ pub fn branch(
     match status {
         Some(true) => then,
         Some(false) => otherwise,
-        None => made_unknown([then, otherwise].concat()),
+        None => uncertain_output([then, otherwise].concat()),
     }
 }
 
-/// Evaluates a condition, and makes the result the shell's status. If a command such as `Test-Path` decides
-/// it, the result is only a prediction, and the policy judges the other branch too.
+/// Evaluates a condition, and makes the result the shell's status. If the condition runs a command such as `Test-Path`,
+/// the result is only a prediction, so the policy judges both branches.
 pub fn test(interpreter: &mut Interpreter, condition: impl FnOnce(&mut Interpreter) -> Value) {
-    interpreter.shell.decided = true;
+    interpreter.shell.is_status_definite = true;
     interpreter.shell.status = condition(interpreter).truth();
 }
 
-/// Runs `body` with each of `items` in `variable`.
+/// Simulates `body` once for each of `items`, with the item in `variable`. Returns the output of all iterations.
 pub fn for_each(
     interpreter: &mut Interpreter,
     items: &[Value],
@@ -53,8 +54,8 @@ pub fn for_each(
     let (first_jump, mut output) = (interpreter.pending_jumps.len(), Vec::new());
     let outer = interpreter.shell.powershell.get(variable).cloned().filter(|_| variable == "_");
     for (round, item) in items.iter().enumerate() {
-        let gives_up = !control::has_time_for(&mut interpreter.disk.budget, round);
-        let item = if gives_up { Value::unknown(format!("${variable}")) } else { item.clone() };
+        let is_cut_short = !control::has_time_for(&mut interpreter.disk.budget, round);
+        let item = if is_cut_short { Value::unknown(format!("${variable}")) } else { item.clone() };
         let round = |interpreter: &mut Interpreter| {
             variables::set(&mut interpreter.process(), variable, item.clone());
             run_round(interpreter, body)
@@ -64,7 +65,7 @@ pub fn for_each(
             _ if item.is_known() => round(interpreter),
             _ => any_number_of_times(interpreter, round),
         });
-        if gives_up || interpreter.shell.flow != Flow::Next || interpreter.limits.is_halted() {
+        if is_cut_short || interpreter.shell.flow != Flow::Next || interpreter.limits.is_halted() {
             break;
         }
     }
@@ -88,10 +89,10 @@ pub fn any_number_of_times(
     control::any_number_of_times(interpreter, |interpreter| {
         *has_output.borrow_mut() |= !round(interpreter).is_empty()
     });
-    Vec::from_iter(has_output.take().then(|| output::since(interpreter, first)))
+    Vec::from_iter(has_output.take().then(|| output::unknown_since(interpreter, first)))
 }
 
-/// The items for which `condition` holds, or may hold, with the item in `$_`.
+/// Returns the items for which `condition` is true or unknown. The condition sees each item as `$_`.
 pub fn keep_where(
     interpreter: &mut Interpreter,
     items: &[Value],
@@ -107,7 +108,11 @@ pub fn keep_where(
         } else {
             None
         };
-        kept.extend((holds != Some(false)).then(|| item.filtered(holds.is_none())));
+        match holds {
+            Some(true) => kept.push(item.kept_by_filter()),
+            Some(false) => {}
+            None => kept.push(item.maybe_kept_by_filter()),
+        }
     }
     variables::set(&mut interpreter.process(), "_", outer);
     kept

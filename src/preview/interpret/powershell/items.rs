@@ -1,4 +1,4 @@
-//! The cmdlets that find, read and name files.
+//! Simulates the cmdlets that list, test and read files, build paths, or change the current folder.
 
 use std::rc::Rc;
 
@@ -20,7 +20,7 @@ pub fn list(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     }
     restate::as_harmless(interpreter);
     if !interpreter.output.wanted {
-        return vec![output::since(interpreter, first)];
+        return vec![output::unknown_since(interpreter, first)];
     }
     let depth = match bound.get("depth") {
         Some(depth) => depth.number().and_then(|depth| depth.try_into().ok()).unwrap_or(usize::MAX),
@@ -28,14 +28,14 @@ pub fn list(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
         None => 0,
     };
     let mut filter = NameFilter::new(call);
-    let tops = paths::starting_paths(&mut interpreter.process(), call, depth > 0, &mut filter);
+    let roots = paths::starting_paths(&mut interpreter.process(), call, depth > 0, &mut filter);
     let walk = ChildItemWalk {
         filter: &filter,
         depth,
         shows_hidden: paths::shows_hidden(&interpreter.process(), call),
     };
     let mut found: Vec<Value> =
-        tops.iter().flat_map(|top| walk.values_at(&mut interpreter.process(), top)).collect();
+        roots.iter().flat_map(|root| walk.values_at(&mut interpreter.process(), root)).collect();
     let (only_files, only_folders) = (bound.surely_has("file"), bound.surely_has("directory"));
     found.retain(|value| match value {
         Value::Item(item) if item.is_folder => !only_files,
@@ -43,7 +43,7 @@ pub fn list(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
         _ => true,
     });
     if ["attributes", "hidden", "readonly", "system"].iter().any(|name| bound.has(name)) {
-        found = found.iter().map(|item| item.filtered(true)).collect();
+        found = found.iter().map(|item| item.maybe_kept_by_filter()).collect();
     }
     if bound.has("name") && depth == 0 {
         found.iter().map(|item| members::property(&mut interpreter.process(), item, "name")).collect()
@@ -92,10 +92,10 @@ pub fn read(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
         || call.objects().iter().any(|object| matches!(object, Value::Item(_)));
     let paths = if names_files { paths::chosen(&mut interpreter.process(), call) } else { Vec::new() };
     restate::as_program(interpreter, "cat --", paths);
-    vec![Value::derived(call.input.iter().chain([&output::since(interpreter, first)]))]
+    vec![Value::derived(call.input.iter().chain([&output::unknown_since(interpreter, first)]))]
 }
 
-/// Predicts `Join-Path`, which refuses an empty first part.
+/// Predicts `Join-Path`. An empty first path is an error, and gives no result.
 pub fn join(_: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let bound = &call.bound;
     let rest = bound.get("childpath").into_iter().chain(bound.get("additionalchildpath")).chain(&bound.rest);

@@ -1,8 +1,9 @@
-//! Properties, indices and methods of values.
+//! Evaluates the properties, indices and methods of PowerShell values.
 
 use std::path::Path;
 
-use super::operators::searched;
+use super::blocks::Scope;
+use super::operators::{MAX_REPLACEMENT, searchable_text};
 use super::{blocks, dotnet, evaluate, flow, output, paths, value_of};
 use crate::preview::interpret::Interpreter;
 use crate::preview::interpret::powershell_state::value::{Item, Value};
@@ -11,11 +12,11 @@ use crate::preview::interpret::windows::path_arg;
 use crate::shell::powershell::Accessor;
 use crate::text::matching::{one_of, wildcard};
 
-/// Methods that change no files, whatever they are called on.
+/// Wildcard patterns for the names of methods that change no files, whatever object they are called on.
 const HARMLESS_METHODS: &str = "to* get* is* contains* starts* ends* trim* pad* split substring indexof* lastindexof* equals \
     compareto add adddays addhours addminutes addseconds addmonths addyears addrange match matches format insert";
 
-/// Applies one property, method or index to `target`. `written` is the source of the whole expression.
+/// Applies one property, method or index to `target`. `written` is the source text of the whole expression.
 pub fn access(interpreter: &mut Interpreter, target: &Value, accessor: &Accessor, written: &str) -> Value {
     match accessor {
         Accessor::Property(name) => match evaluate(interpreter, name).string() {
@@ -76,6 +77,8 @@ fn item_property(process: &mut Process<'_>, item: &Item, name: &str) -> Option<V
     })
 }
 
+/// Simulates a call of the method `name` on `target`. A method that is neither modelled nor known to be harmless is
+/// recorded as an action with unknown effects.
 pub fn method(interpreter: &mut Interpreter, target: &Value, name: &str, arguments: &[Value]) -> Value {
     let found = match (target, name, arguments) {
         (Value::Type(class), ..) => dotnet::static_method(interpreter, class, name, arguments),
@@ -84,7 +87,7 @@ pub fn method(interpreter: &mut Interpreter, target: &Value, name: &str, argumen
             block,
             arguments.iter().map(Into::into).collect(),
             None,
-            false,
+            Scope::New,
         ))),
         (_, "foreach", [Value::Block(block)]) => {
             Some(Value::list(blocks::each_with_block(interpreter, target.items(), block)))
@@ -131,7 +134,8 @@ fn item_of(target: &Value, index: &Value) -> Option<Value> {
 }
 
 fn text_method(target: &Value, name: &str, arguments: &[Value]) -> Option<Value> {
-    let (text, arguments) = (searched(target)?, arguments.iter().map(searched).collect::<Option<Vec<_>>>()?);
+    let (text, arguments) =
+        (searchable_text(target)?, arguments.iter().map(searchable_text).collect::<Option<Vec<_>>>()?);
     let is_trimmed = |letter: char| {
         if arguments.is_empty() { letter.is_whitespace() } else { arguments.concat().contains(letter) }
     };
@@ -142,7 +146,7 @@ fn text_method(target: &Value, name: &str, arguments: &[Value]) -> Option<Value>
         ("trim", _) => text.trim_matches(is_trimmed).to_owned(),
         ("trimend", _) => text.trim_end_matches(is_trimmed).to_owned(),
         ("trimstart", _) => text.trim_start_matches(is_trimmed).to_owned(),
-        ("replace", [old, new]) if !old.is_empty() && new.len() <= 256 => text.replace(old, new),
+        ("replace", [old, new]) if !old.is_empty() && new.len() <= MAX_REPLACEMENT => text.replace(old, new),
         ("split", [separator]) if !separator.is_empty() => {
             return Some(Value::list(text.split(separator).map(Value::text)));
         }

@@ -1,7 +1,7 @@
-//! Follows PowerShell's statements, with values and conditions that may be unknown.
+//! Simulates PowerShell's statements, with values and conditions that may be unknown.
 //!
-//! The grammar is recursive, so the files of this folder come back to statements and expressions through [`run`],
-//! [`value_of`] and [`evaluate`].
+//! Statements and expressions nest inside each other. The files of this folder evaluate a nested construct by calling
+//! [`run`], [`value_of`] or [`evaluate`], so that they need not import each other in a circle.
 
 mod assignment;
 mod binding;
@@ -28,7 +28,7 @@ use super::flow::Flow;
 use super::powershell_state::value::Value;
 use crate::shell::powershell::{self, Expression, Statement};
 
-/// Follows `text` as `pwsh -Command` would run it, and returns its output.
+/// Simulates `text` as `pwsh -Command` would run it, and returns its output.
 pub fn run_text(interpreter: &mut Interpreter, text: &str) -> Vec<Value> {
     if !interpreter.limits.count_parsing(text.len()) {
         return Vec::new();
@@ -42,7 +42,7 @@ pub fn run_text(interpreter: &mut Interpreter, text: &str) -> Vec<Value> {
     }
 }
 
-/// Runs `block`, and returns its output.
+/// Simulates `block`, and returns its output.
 pub fn run(interpreter: &mut Interpreter, block: &[Statement]) -> Vec<Value> {
     let mut output = Vec::new();
     for statement in block {
@@ -54,12 +54,13 @@ pub fn run(interpreter: &mut Interpreter, block: &[Statement]) -> Vec<Value> {
     output
 }
 
-/// Runs `block` for its value, which may decide what changes and is therefore worth a walk of the disk.
+/// Simulates `block`, and returns its output as one value. That value may affect which files change, so cmdlets such as
+/// `Get-ChildItem` walk the disk to compute it.
 pub fn value_of(interpreter: &mut Interpreter, block: &[Statement]) -> Value {
     let outer = std::mem::replace(&mut interpreter.output.wanted, true);
     let value = match block {
-        // A lone expression is evaluated directly, so that an empty list or the name of an unset variable is
-        // not lost.
+        // A single pipeline's value is returned as it is. Splitting it into items would lose the difference between an
+        // empty list, `$null` and an unset variable.
         [Statement::Pipelines(stages, links)] if links.is_empty() && interpreter.shell.flow == Flow::Next => {
             nested(interpreter, |interpreter| commands::pipeline(interpreter, stages))
         }
@@ -87,7 +88,7 @@ pub fn evaluate(interpreter: &mut Interpreter, expression: &Expression) -> Value
     }
 }
 
-/// Does `work` one level deeper, unless a cap has been passed.
+/// Runs `work` one level of nesting deeper. If a limit has been exceeded, skips `work` and returns the default value.
 pub fn nested<T: Default>(interpreter: &mut Interpreter, work: impl FnOnce(&mut Interpreter) -> T) -> T {
     let mut result = T::default();
     interpreter.nested(|interpreter| result = work(interpreter));

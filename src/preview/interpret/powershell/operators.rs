@@ -1,16 +1,27 @@
-//! Binary operators. Whatever is not worked out here gives an unknown value.
+//! Evaluates PowerShell's binary operators. An operator that is not implemented here gives an unknown value.
 
 use crate::preview::Arg;
 use crate::preview::interpret::limits::Limits;
 use crate::preview::interpret::powershell_state::value::Value;
 use crate::text::pattern::Pattern;
 
-/// The longest range, as in `1..9`, that is expanded. A longer one counts as unknown.
+/// The most numbers in a range such as `1..9` that is expanded. A longer range counts as unknown.
 const MAX_RANGE: i64 = 1000;
 
-/// Searching and replacing can take the square of the length, so longer text counts as unknown.
+/// The longest text that is searched or replaced in. The cost can grow with the square of the length, so the result for
+/// longer text is unknown.
 pub const MAX_SEARCHED: usize = 4096;
 
+/// The longest replacement text that is applied. A longer text could make the result huge, so the result is unknown.
+pub const MAX_REPLACEMENT: usize = 256;
+
+/// The longest separator for which `-join` is computed.
+const MAX_JOIN_SEPARATOR: usize = 64;
+
+/// The most memory, in bytes, that a compiled regular expression may use.
+const MAX_COMPILED_REGEX: usize = 1 << 16;
+
+/// Applies a binary operator. `operator` is a sign such as `+`, or a lower-case name without its dash, such as `eq`.
 pub fn operate(limits: &mut Limits, left: &Value, operator: &str, right: &Value) -> Value {
     let result = arithmetic(left, operator, right)
         .or_else(|| holds(left, operator, right).map(Value::Bool))
@@ -40,21 +51,21 @@ fn arithmetic(left: &Value, operator: &str, right: &Value) -> Option<Value> {
     })
 }
 
-/// Whether a comparison or a logical operator holds.
+/// Returns the result of a comparison or a logical operator, or `None` if it is unknown or `operator` is neither.
 fn holds(left: &Value, operator: &str, right: &Value) -> Option<bool> {
     if let Some(positive) = operator.strip_prefix("not") {
         return holds(left, positive, right).map(|holds| !holds);
     }
     match operator {
         "and" | "or" => {
-            let (sides, settling) = ([left.truth(), right.truth()], operator == "or");
-            if sides.contains(&Some(settling)) { Some(settling) } else { sides[0].and(sides[1]) }
+            let (sides, decisive) = ([left.truth(), right.truth()], operator == "or");
+            if sides.contains(&Some(decisive)) { Some(decisive) } else { sides[0].and(sides[1]) }
         }
         "in" => holds(right, "contains", left),
         "contains" => {
             left.items().iter().try_fold(false, |found, item| Some(found | holds(item, "eq", right)?))
         }
-        // With a list on the left, a comparison filters it.
+        // With a list on the left, a comparison returns the matching items instead of a boolean.
         _ if matches!(left, Value::List(_)) => None,
         "ne" => holds(left, "eq", right).map(|is_equal| !is_equal),
         "eq" => match (left, right) {
@@ -75,41 +86,52 @@ fn holds(left: &Value, operator: &str, right: &Value) -> Option<bool> {
             })
         }
         "like" => is_like(&left.string()?, &right.string()?),
-        "match" => Some(regex(right)?.is_match(&searched(left)?)),
+        "match" => Some(regex(right)?.is_match(&searchable_text(left)?)),
         _ => None,
     }
 }
 
-/// Whether `text` matches a wildcard pattern, in which a backslash is an ordinary character.
+/// Returns whether `text` matches a PowerShell wildcard pattern, ignoring case. A backslash in the pattern is an
+/// ordinary character.
 pub fn is_like(text: &str, pattern: &str) -> Option<bool> {
     Pattern::plain(pattern.replace('\\', r"\\").as_bytes(), true).matches(text.as_bytes())
 }
 
-pub fn searched(value: &Value) -> Option<String> {
+/// Returns `value` as a string, unless it is unknown, is a list, or is longer than [`MAX_SEARCHED`].
+pub fn searchable_text(value: &Value) -> Option<String> {
     value.string().filter(|text| text.len() <= MAX_SEARCHED && !matches!(value, Value::List(_)))
 }
 
 fn regex(pattern: &Value) -> Option<regex_lite::Regex> {
-    regex_lite::RegexBuilder::new(&searched(pattern)?).case_insensitive(true).size_limit(1 << 16).build().ok()
+    regex_lite::RegexBuilder::new(&searchable_text(pattern)?)
+        .case_insensitive(true)
+        .size_limit(MAX_COMPILED_REGEX)
+        .build()
+        .ok()
 }
 
 fn on_text(left: &Value, operator: &str, right: &Value) -> Option<Value> {
     Some(match operator {
-        "join" => {
-            Arg::join(&left.args(), right.string().filter(|separator| separator.len() <= 64)?.as_bytes())
-                .into()
-        }
-        "split" => Value::list(regex(right)?.split(&searched(left)?).map(Value::text)),
+        "join" => Arg::join(
+            &left.args(),
+            right.string().filter(|separator| separator.len() <= MAX_JOIN_SEPARATOR)?.as_bytes(),
+        )
+        .into(),
+        "split" => Value::list(regex(right)?.split(&searchable_text(left)?).map(Value::text)),
         "replace" => {
             let (pattern, with) = right.items().split_first()?;
-            let with = with.first().map_or(Some(String::new()), searched).filter(|with| with.len() <= 256)?;
-            // Group numbers get braces, since .NET reads `$1a` as the first group followed by a letter.
+            let with = with
+                .first()
+                .map_or(Some(String::new()), searchable_text)
+                .filter(|with| with.len() <= MAX_REPLACEMENT)?;
+            // `$1a` is rewritten as `${1}a`. .NET reads it as group 1 and a letter, whereas `regex_lite` would look for
+            // a group named `1a`.
             let with = (1..10)
                 .fold(with, |with, group| with.replace(&format!("${group}"), &format!("${{{group}}}")));
-            left.to_arg().with_text(&*regex(pattern)?.replace_all(&searched(left)?, with)).into()
+            left.to_arg().with_text(&*regex(pattern)?.replace_all(&searchable_text(left)?, with)).into()
         }
         "f" => {
-            let (mut formatted, format) = (Arg::new(""), searched(left)?);
+            let (mut formatted, format) = (Arg::new(""), searchable_text(left)?);
             let mut pieces = format.split(['{', '}']);
             while let Some(literal) = pieces.next() {
                 formatted.push(&Arg::new(literal));

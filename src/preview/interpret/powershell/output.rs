@@ -8,25 +8,23 @@ use crate::preview::interpret::streams::Input;
 use crate::preview::interpret::{Interpreter, record, restate};
 use crate::preview::{Arg, Stdin};
 
-/// An unknown value keeps its links to this many of the actions that it comes from.
-const MAX_SOURCES: usize = 64;
-
-/// Does `work` in a subshell, and returns the lines that its programs print as PowerShell values.
+/// Runs `work` in a subshell, and returns the lines that its programs print, as PowerShell values.
 pub fn of_programs(interpreter: &mut Interpreter, work: impl FnOnce(&mut Interpreter)) -> Vec<Value> {
     let (first, redirected) = (interpreter.actions.len(), interpreter.redirected.take());
-    let (text, _) = interpreter.capture(interpreter.output.wanted, |interpreter| {
+    let (text, _) = interpreter.collect_output(interpreter.output.wanted, |interpreter| {
         interpreter.redirected = redirected;
         work(interpreter);
         record::flush_redirects(interpreter);
     });
-    let is_silent = interpreter.actions[first..].iter().all(|action| action.written.is_none());
-    match text.filter(|_| is_silent) {
+    // The output of a restated command, such as cmd's `dir`, is not collected, so the text would be incomplete.
+    let is_output_modelled = interpreter.actions[first..].iter().all(|action| action.written.is_none());
+    match text.filter(|_| is_output_modelled) {
         Some(text) => String::from_utf8_lossy(&text).lines().map(Value::text).collect(),
-        None => vec![since(interpreter, first)],
+        None => vec![unknown_since(interpreter, first)],
     }
 }
 
-/// Does `work` with `input` as the standard input of the programs that it starts.
+/// Runs `work` with `input`, one item per line, as the standard input of the programs that it starts.
 pub fn with_input<T>(
     interpreter: &mut Interpreter,
     input: Option<&Value>,
@@ -46,18 +44,19 @@ pub fn with_input<T>(
     result
 }
 
-/// Returns an unknown value that stands for the output of the actions from index `first` on.
-pub fn since(interpreter: &Interpreter, first: usize) -> Value {
-    let fed_by = (first..interpreter.actions.len()).rev().take(MAX_SOURCES).rev().collect();
+/// Returns an unknown value that represents the output of the actions from index `first` on.
+pub fn unknown_since(interpreter: &Interpreter, first: usize) -> Value {
+    let fed_by = interpreter.sources_since(first);
     Arg { fed_by, ..Arg::unknown("$(…)") }.into()
 }
 
-/// Records a call into .NET whose effects are not known.
+/// Records an action for code with unknown effects, such as a .NET method, and returns its unknown result. Messages
+/// show the action as `written`.
 pub fn opaque_call(interpreter: &mut Interpreter, written: &str) -> Value {
     let first = interpreter.actions.len();
     let action = record::start_action(interpreter, vec![Arg::new(".NET")]);
     record::finish_unknown(interpreter, action);
     interpreter.context.written = Some(written.into());
-    restate::show_as_written(interpreter, first);
-    since(interpreter, first)
+    restate::attach_source_text(interpreter, first);
+    unknown_since(interpreter, first)
 }

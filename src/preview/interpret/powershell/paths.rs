@@ -11,10 +11,13 @@ use crate::preview::disk::Kind;
 use crate::preview::interpret::powershell_state::value::{Item, Listing, Value};
 use crate::preview::interpret::process::Process;
 use crate::preview::interpret::state::Shell;
-use crate::preview::interpret::windows::{Wildcards, child_path, has_wildcards, local_path, path_arg};
+use crate::preview::interpret::windows::{
+    Wildcards, child_path, has_character_set, has_wildcards, local_path, path_arg,
+};
 use crate::preview::interpret::windows_lookup;
 
-/// The name of the drive that `path` is on, if that holds no files: `env`, `hklm` or `cert`, for example.
+/// Returns the lower-case name of the drive that `path` is on, if that drive is not a file system. Examples are `env`,
+/// `hklm` and `cert`.
 pub fn provider_of(path: &Arg) -> Option<String> {
     let text = path.lossy().to_lowercase();
     let (drive, _) = text.split_once(':')?;
@@ -23,7 +26,7 @@ pub fn provider_of(path: &Arg) -> Option<String> {
 
 /// The conditions that `-Filter`, `-Include` and `-Exclude` put on names.
 pub struct NameFilter {
-    /// A name must match one pattern of each of these lists.
+    /// Lists of wildcard patterns. A name must match at least one pattern of every list.
     pub wanted: Vec<Vec<Arg>>,
     pub excluded: Vec<Arg>,
 }
@@ -45,14 +48,14 @@ impl NameFilter {
         self.excluded.iter().any(|pattern| pattern.known && is_like(name, &pattern.lossy()) == Some(true))
     }
 
-    /// Returns whether a name passes the filter. A pattern that is not known lets every name through.
+    /// Returns whether `name` passes the filter. An unknown pattern lets every name through.
     fn admits(&self, name: &str) -> bool {
         let fits = |pattern: &Arg| !pattern.known || is_like(name, &pattern.lossy()) != Some(false);
         self.wanted.iter().all(|patterns| patterns.iter().any(fits)) && !self.excludes(name)
     }
 }
 
-/// `path` with a leading `~` expanded.
+/// Returns `path` with a leading `~` replaced by the home folder.
 pub fn in_home(shell: &Shell, path: &Arg) -> Arg {
     match path.bytes() {
         [b'~'] => variables::home(shell),
@@ -66,9 +69,10 @@ pub fn local(shell: &Shell, path: &Arg) -> Arg {
     local_path(&in_home(shell, path))
 }
 
-/// The file or folder at `path`, whether or not it exists.
+/// Returns the file or folder at `path` as a value, whether or not it exists. The value is unknown if the path cannot
+/// be resolved.
 pub fn item_at(process: &mut Process<'_>, path: &Arg) -> Value {
-    match process.locate(&local(process.shell, path), false) {
+    match process.locate_no_follow(&local(process.shell, path)) {
         Some(place) => {
             let all_of = path.all_of.clone().map(|folder| Listing { folder, is_deep: false });
             Value::Item(Rc::new(Item {
@@ -86,7 +90,7 @@ pub fn shows_hidden(process: &Process<'_>, call: &CmdletCall) -> bool {
     call.bound.has("force") || call.bound.has("hidden") || process.context.is_on_windows()
 }
 
-/// The paths that `-LiteralPath`, `-Path` or the pipeline give a cmdlet, with wildcards expanded.
+/// Returns the paths that a cmdlet gets from `-LiteralPath`, `-Path` or the pipeline, with wildcards expanded.
 pub fn given(process: &mut Process<'_>, call: &CmdletCall) -> Vec<Arg> {
     let wildcards = Wildcards { has_sets: true, shows_hidden: shows_hidden(process, call), recurses: false };
     let literal = call.bound.get("literalpath");
@@ -104,7 +108,8 @@ pub fn given(process: &mut Process<'_>, call: &CmdletCall) -> Vec<Arg> {
     paths
 }
 
-/// Returns [`given`] without those that `-Filter`, `-Include` and `-Exclude` leave out.
+/// Returns the paths that a cmdlet acts on: its path arguments, with wildcards expanded, and narrowed by `-Filter`,
+/// `-Include` and `-Exclude`.
 pub fn chosen(process: &mut Process<'_>, call: &CmdletCall) -> Vec<Arg> {
     let (filter, paths) = (NameFilter::new(call), given(process, call));
     if filter.is_empty() {
@@ -113,7 +118,7 @@ pub fn chosen(process: &mut Process<'_>, call: &CmdletCall) -> Vec<Arg> {
     let mut chosen = Vec::new();
     for path in paths {
         let is_admitted = !path.known || filter.admits(&String::from_utf8_lossy(path.last_part()));
-        // With `-Recurse` the patterns are tried on all that is inside a folder.
+        // With `-Recurse`, the filter applies to everything inside a folder.
         if call.bound.has("recurse")
             && (filter.wanted.is_empty() || !is_admitted)
             && windows_lookup::kind_at(process, &path) == Some(Kind::Folder)
@@ -123,10 +128,8 @@ pub fn chosen(process: &mut Process<'_>, call: &CmdletCall) -> Vec<Arg> {
                 depth: usize::MAX,
                 shows_hidden: shows_hidden(process, call),
             };
-            let inside = process
-                .locate(&path, true)
-                .map(|place| walk.items_in(process, &place.path))
-                .unwrap_or_default();
+            let inside =
+                process.locate(&path).map(|place| walk.items_in(process, &place.path)).unwrap_or_default();
             let is_taken = |item: &&Item| !filter.wanted.is_empty() || !item.is_folder;
             chosen.extend(inside.iter().filter(is_taken).map(|item| path_arg(&item.path)));
         } else if is_admitted {
@@ -136,7 +139,7 @@ pub fn chosen(process: &mut Process<'_>, call: &CmdletCall) -> Vec<Arg> {
     chosen
 }
 
-/// How `Get-ChildItem` goes through a folder.
+/// The settings with which `Get-ChildItem` walks a folder.
 pub struct ChildItemWalk<'a> {
     pub filter: &'a NameFilter,
     /// The number of levels of subfolders that the walk enters.
@@ -145,33 +148,34 @@ pub struct ChildItemWalk<'a> {
 }
 
 impl ChildItemWalk<'_> {
-    /// What is listed for one of the paths that `Get-ChildItem` is given.
-    pub fn values_at(&self, process: &mut Process<'_>, top: &Arg) -> Vec<Value> {
-        // A folder that a wildcard has matched is listed itself, unless the walk goes deep.
-        let is_entered = !top.is_globbed || self.depth > 0;
-        match (process.locate(top, true), windows_lookup::exists(process, top)) {
+    /// Returns what `Get-ChildItem` outputs for one of its path arguments, `root`.
+    pub fn values_at(&self, process: &mut Process<'_>, root: &Arg) -> Vec<Value> {
+        // If a wildcard matched a folder, the folder itself is listed instead of its contents, unless the walk is
+        // recursive.
+        let is_entered = !root.is_globbed || self.depth > 0;
+        match (process.locate(root), windows_lookup::exists(process, root)) {
             (Some(place), _) if place.is_folder() && is_entered => {
                 self.items_in(process, &place.path).into_iter().map(|item| Value::Item(item.into())).collect()
             }
             (Some(place), _) if place.exists() => {
-                let item = item_at(process, top);
-                let item = if self.filter.is_empty() { item } else { item.filtered(false) };
-                Vec::from_iter(self.filter.admits(&String::from_utf8_lossy(top.last_part())).then_some(item))
+                let item = item_at(process, root);
+                let item = if self.filter.is_empty() { item } else { item.kept_by_filter() };
+                Vec::from_iter(self.filter.admits(&String::from_utf8_lossy(root.last_part())).then_some(item))
             }
             (_, Some(false)) => Vec::new(),
-            // The folder is not known, is on a drive that is not here, or may be made by then.
+            // The path is unknown, is on an unmounted drive, or may be created by an earlier program.
             (place, _) => {
-                let all_of = top.all_of.clone().or(place.map(|place| place.path));
+                let all_of = root.all_of.clone().or(place.map(|place| place.path));
                 let all_of = all_of.filter(|_| self.filter.is_empty());
-                vec![Arg { known: false, all_of, ..child_path(top, &Arg::new("*")) }.into()]
+                vec![Arg { known: false, all_of, ..child_path(root, &Arg::new("*")) }.into()]
             }
         }
     }
 
-    fn items_in(&self, process: &mut Process<'_>, top: &Path) -> Vec<Item> {
-        let (mut found, mut folders) = (Vec::new(), vec![(top.to_owned(), 0)]);
+    fn items_in(&self, process: &mut Process<'_>, root: &Path) -> Vec<Item> {
+        let (mut found, mut folders) = (Vec::new(), vec![(root.to_owned(), 0)]);
         let all_of =
-            self.filter.is_empty().then(|| Listing { folder: top.to_owned(), is_deep: self.depth > 0 });
+            self.filter.is_empty().then(|| Listing { folder: root.to_owned(), is_deep: self.depth > 0 });
         while let Some((folder, depth)) = folders.pop() {
             let mut inside: Vec<(PathBuf, usize)> = Vec::new();
             for (name, place) in process.disk.list(&folder) {
@@ -181,9 +185,8 @@ impl ChildItemWalk<'_> {
                 {
                     continue;
                 }
-                // Subfolders of the root are not entered, since a walk of the whole disk would only use up the
-                // budget.
-                let enters = place.is_folder() && depth < self.depth && top.parent().is_some();
+                // A walk from the file system's root enters no subfolders, since it would only use up the time budget.
+                let enters = place.is_folder() && depth < self.depth && root.parent().is_some();
                 inside.extend(enters.then(|| (place.path.clone(), depth + 1)));
                 if self.filter.admits(&name) {
                     found.push(Item {
@@ -196,12 +199,13 @@ impl ChildItemWalk<'_> {
             }
             folders.extend(inside.into_iter().rev());
         }
-        process.disk.budget.partial |= top.parent().is_none() && self.depth > 0;
+        process.disk.budget.partial |= root.parent().is_none() && self.depth > 0;
         found
     }
 }
 
-/// The paths at which `Get-ChildItem` starts. With a path that is `$null`, that is the current folder.
+/// Returns the paths at which `Get-ChildItem` starts. That is the current folder if the path is missing or `$null`. For
+/// `-Recurse src\*.log` it is `src`, and `*.log` is added to `filter`.
 pub fn starting_paths(
     process: &mut Process<'_>,
     call: &CmdletCall,
@@ -215,8 +219,12 @@ pub fn starting_paths(
     let ([path], true) = (&paths[..], recurses) else { return given(process, call) };
     let path = local(process.shell, path);
     let name = path.with_text(path.last_part());
-    // With `-Recurse`, a last part that is a wildcard or names nothing is looked for at every depth.
-    if !path.known || !(has_wildcards(&name, true) || windows_lookup::exists(process, &path) == Some(false)) {
+    // With `-Recurse`, if the last component is a wildcard or does not exist, it is searched for at every depth.
+    if !path.known
+        || !(has_wildcards(&name)
+            || has_character_set(&name)
+            || windows_lookup::exists(process, &path) == Some(false))
+    {
         return given(process, call);
     }
     filter.wanted.extend((name.text != "*").then(|| vec![name]));

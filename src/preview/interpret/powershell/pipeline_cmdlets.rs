@@ -1,10 +1,11 @@
-//! The cmdlets that make, filter and pass on values.
+//! Simulates the cmdlets that create, filter and pass on values, such as `ForEach-Object` and `Where-Object`.
 
 use super::binding::CmdletCall;
 use super::{blocks, flow, members, operators, value_of, variables};
 use crate::preview::interpret::powershell_state::value::Value;
 use crate::preview::interpret::{Interpreter, restate};
 
+/// The operators that `Where-Object` takes as parameters, as in `Where-Object Name -like *.log`.
 const COMPARISONS: [&str; 14] = [
     "eq",
     "ne",
@@ -46,7 +47,8 @@ pub fn for_each(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> 
         };
         return Value::list(items.iter().map(member)).items().to_vec();
     }
-    // Of several blocks, the first runs before the items and the third after them.
+    // If several blocks are given by position, the first runs once before the items. If there are three or more, the
+    // last runs once after the items.
     let begin = if blocks.len() > 1 && bound.get("begin").is_none() {
         Some(blocks.remove(0))
     } else {
@@ -87,14 +89,15 @@ pub fn filter(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     })
 }
 
-/// Predicts `Select-Object` and `Sort-Object`. The order of the items is not known, so any of them may be among
-/// the first.
+/// Predicts `Select-Object` and `Sort-Object`. The order of the items is unknown, so with an option such as `-First`,
+/// any item may be kept or dropped.
 pub fn select(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let bound = &call.bound;
     let picks_some = ["first", "last", "skip", "skiplast", "index", "top", "bottom"]
         .iter()
         .any(|name| bound.get(name).is_some());
-    let items = call.objects().iter().map(|item| if picks_some { item.filtered(true) } else { item.clone() });
+    let items =
+        call.objects().iter().map(|item| if picks_some { item.maybe_kept_by_filter() } else { item.clone() });
     match bound.arg("expandproperty").map(|name| name.lossy().to_lowercase()) {
         Some(name) => items.map(|item| members::property(&mut interpreter.process(), &item, &name)).collect(),
         None => items.collect(),
@@ -107,7 +110,7 @@ pub fn write(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     call.objects().iter().chain(call.bound.rest.iter().flat_map(Value::items)).cloned().collect()
 }
 
-/// A cmdlet that puts nothing into the pipeline and changes no file, such as `Write-Host`.
+/// Predicts a cmdlet that outputs nothing to the pipeline and changes no file, such as `Write-Host`.
 pub fn discard(interpreter: &mut Interpreter, _: &CmdletCall) -> Vec<Value> {
     restate::as_harmless(interpreter);
     interpreter.shell.set_status(Some(true));

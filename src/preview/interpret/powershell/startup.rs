@@ -1,9 +1,10 @@
-//! Starting PowerShell itself, and the cmdlets that start code or processes, or end them.
+//! Simulates the start of PowerShell itself, and the cmdlets that run code or that start, list or stop processes.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::binding::{CmdletCall, EvaluatedArgument};
+use super::blocks::Scope;
 use super::{blocks, nested, output, paths, run_text};
 use crate::preview::interpret::powershell_state::Variables;
 use crate::preview::interpret::powershell_state::value::Value;
@@ -13,26 +14,50 @@ use crate::preview::{Arg, Stdin};
 use crate::programs::windows::bare_name;
 use crate::shell::{command_line, powershell};
 
-/// The options of `pwsh` that take a value, each with its shortest form and any abbreviation that is no prefix.
-const VALUED_OPTIONS: [(&str, &str, &str); 8] = [
-    ("executionpolicy", "ex", "ep"),
-    ("workingdirectory", "wo", "wd"),
-    ("windowstyle", "w", ""),
-    ("outputformat", "o", "of"),
-    ("inputformat", "inp", "if"),
-    ("configurationname", "config", ""),
-    ("settingsfile", "settings", ""),
-    ("version", "v", ""),
+/// The spellings of one command-line option of `pwsh`, in lower case and without the dash.
+#[derive(Clone, Copy)]
+struct OptionName {
+    full: &'static str,
+    /// The shortest prefix of `full` that pwsh accepts.
+    shortest: &'static str,
+    /// An abbreviation that is not a prefix of `full`.
+    alias: Option<&'static str>,
+}
+
+impl OptionName {
+    fn matches(self, written: &str) -> bool {
+        (self.full.starts_with(written) && written.starts_with(self.shortest)) || self.alias == Some(written)
+    }
+}
+
+const COMMAND: OptionName = OptionName { full: "command", shortest: "c", alias: Some("cwa") };
+const ENCODED_COMMAND: OptionName = OptionName { full: "encodedcommand", shortest: "e", alias: Some("ec") };
+const FILE: OptionName = OptionName { full: "file", shortest: "f", alias: None };
+const WORKING_DIRECTORY: OptionName =
+    OptionName { full: "workingdirectory", shortest: "wo", alias: Some("wd") };
+
+/// The options of `pwsh` that take one value, and that other options may follow.
+const VALUED_OPTIONS: [OptionName; 8] = [
+    OptionName { full: "executionpolicy", shortest: "ex", alias: Some("ep") },
+    WORKING_DIRECTORY,
+    OptionName { full: "windowstyle", shortest: "w", alias: None },
+    OptionName { full: "outputformat", shortest: "o", alias: Some("of") },
+    OptionName { full: "inputformat", shortest: "inp", alias: Some("if") },
+    OptionName { full: "configurationname", shortest: "config", alias: None },
+    OptionName { full: "settingsfile", shortest: "settings", alias: None },
+    OptionName { full: "version", shortest: "v", alias: None },
 ];
 
 /// Where a new PowerShell gets its commands.
 enum Source<'a> {
     Text(Arg),
+    /// A script file and its arguments.
     File(&'a Arg, &'a [Arg]),
     Input,
 }
 
-/// Reads the command line of `pwsh` or `powershell`, and returns the folder that it starts in too.
+/// Parses the command line of `pwsh` or `powershell`. Returns the source of its commands, and the value of
+/// `-WorkingDirectory` if there is one.
 fn read_options(argv: &[Arg]) -> (Source<'_>, Option<&Arg>) {
     let (name, mut args, mut folder) = (argv[0].name().to_lowercase(), &argv[1..], None);
     if name.ends_with(".ps1") {
@@ -44,21 +69,17 @@ fn read_options(argv: &[Arg]) -> (Source<'_>, Option<&Arg>) {
             .strip_prefix(['-', '/'])
             .map(|option| option.trim_start_matches('-'))
             .filter(|it| !it.contains(['/', '.']));
-        let is = |(full, shortest, other): (&str, &str, &str)| {
-            option.is_some_and(|it| {
-                (full.starts_with(it) && it.starts_with(shortest)) || (it == other && !it.is_empty())
-            })
-        };
+        let is = |name: OptionName| option.is_some_and(|written| name.matches(written));
         let source = match (option, rest) {
             (_, [dash]) if dash.text == "-" => Source::Input,
-            _ if is(("command", "c", "cwa")) => Source::Text(Arg::join(rest, b" ")),
-            (_, [encoded, ..]) if is(("encodedcommand", "e", "ec")) => Source::Text(decoded(encoded)),
-            (_, [file, arguments @ ..]) if is(("file", "f", "")) => Source::File(file, arguments),
+            _ if is(COMMAND) => Source::Text(Arg::join(rest, b" ")),
+            (_, [encoded, ..]) if is(ENCODED_COMMAND) => Source::Text(decoded(encoded)),
+            (_, [file, arguments @ ..]) if is(FILE) => Source::File(file, arguments),
             // The first operand is a file for pwsh, and a command for Windows PowerShell.
             (None, _) if bare_name(&name) == "pwsh" => Source::File(first, rest),
             (None, _) => Source::Text(Arg::join(args, b" ")),
             (Some(_), _) => {
-                folder = if is(VALUED_OPTIONS[1]) { rest.first() } else { folder };
+                folder = if is(WORKING_DIRECTORY) { rest.first() } else { folder };
                 args = rest.get(usize::from(VALUED_OPTIONS.into_iter().any(is))..).unwrap_or_default();
                 continue;
             }
@@ -68,22 +89,25 @@ fn read_options(argv: &[Arg]) -> (Source<'_>, Option<&Arg>) {
     (Source::Input, folder)
 }
 
-/// The text of `-EncodedCommand`, which is UTF-16 in base 64.
+/// Decodes the value of `-EncodedCommand`, which is UTF-16 text in base64.
 fn decoded(encoded: &Arg) -> Arg {
     let bytes = encoded.value().and_then(|text| BASE64_STANDARD.decode(text).ok());
-    let text = bytes.map(|bytes| encoding_rs::UTF_16LE.decode(&bytes).0.into_owned());
+    let text = bytes.map(|bytes| {
+        let (text, _encoding, _had_errors) = encoding_rs::UTF_16LE.decode(&bytes);
+        text.into_owned()
+    });
     text.map_or_else(|| Arg { known: false, ..encoded.with_text("$(…)") }, Arg::new)
 }
 
-/// Reads one argument that a script got through a command line, as a parameter or a value.
-fn as_given(arg: &Arg) -> EvaluatedArgument {
+/// Classifies an argument that a script receives from another shell, as either a `-Name` parameter or a value.
+fn script_argument(arg: &Arg) -> EvaluatedArgument {
     match arg.lossy().strip_prefix('-').filter(|name| name.starts_with(char::is_alphabetic)) {
         Some(name) if !name.contains(':') => EvaluatedArgument::Parameter(name.to_owned(), None),
         _ => EvaluatedArgument::Value(arg.clone().into()),
     }
 }
 
-/// Follows `pwsh …`, `powershell …` or a `.ps1` file that another shell starts.
+/// Simulates `pwsh …`, `powershell …` or a `.ps1` file that another shell starts.
 pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let (source, folder) = read_options(&argv);
     interpreter.subshell(|interpreter| {
@@ -95,16 +119,16 @@ pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
                 return blocks::run_file(
                     interpreter,
                     &local_path(file),
-                    arguments.iter().map(as_given).collect(),
-                    false,
+                    arguments.iter().map(script_argument).collect(),
+                    Scope::New,
                 );
             }
             Source::Text(text) => Some(text),
             Source::Input => launch::take_script(&mut interpreter.input),
         };
         if text.as_ref().is_none_or(|text| !text.known) {
-            // Unknown code is restated as `sh` or `eval`, which the rules know as commands that run other
-            // programs' output.
+            // Unknown code is restated as `sh` or `eval`, so that the policy's rules for commands such as `curl … | sh`
+            // apply to it.
             let restated = match &text {
                 Some(code) => vec![Arg::new("eval"), code.clone()],
                 None if interpreter.input.source != Stdin::Inherited => vec![Arg::new("sh")],
@@ -112,13 +136,13 @@ pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
             };
             let first = interpreter.actions.len();
             external::start_unknown(interpreter, restated);
-            restate::show_as_written(interpreter, first);
+            restate::attach_source_text(interpreter, first);
         }
         record::flush_redirects(interpreter);
         if let Some(text) = text {
             interpreter.in_context(
                 |context| context.wrappers.push(bare_name(&argv[0].name().to_lowercase()).to_owned()),
-                |interpreter| run_outline(interpreter, &text),
+                |interpreter| run_partly_known(interpreter, &text),
             );
         }
         interpreter.output.text = None;
@@ -126,13 +150,14 @@ pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     });
 }
 
-/// Follows `text`. Unresolved parts stand in it as they were written, so the rest can often still be read.
-fn run_outline(interpreter: &mut Interpreter, text: &Arg) -> Vec<Value> {
+/// Simulates `text`, which may be partly unknown. Unknown parts keep their source text, so the rest can often still be
+/// parsed.
+fn run_partly_known(interpreter: &mut Interpreter, text: &Arg) -> Vec<Value> {
     if !text.known {
         interpreter.shell.forget_variables();
     }
-    let has_outline = || !text.bytes().starts_with(b"$(") && powershell::parse(&text.lossy()).is_ok();
-    if text.known || has_outline() {
+    let is_parsable = || !text.bytes().starts_with(b"$(") && powershell::parse(&text.lossy()).is_ok();
+    if text.known || is_parsable() {
         nested(interpreter, |interpreter| run_text(interpreter, &text.lossy()))
     } else {
         Vec::new()
@@ -144,11 +169,12 @@ pub fn invoke_expression(interpreter: &mut Interpreter, call: &CmdletCall) -> Ve
     let lines = call.bound.get("command").or(call.input.as_ref()).map(Value::args).unwrap_or_default();
     let (text, first) = (Arg::join(&lines, b"\n"), interpreter.actions.len());
     if !text.known {
-        // Wherever another program's output stands in the text, it becomes code.
+        // An unknown part anywhere in the text, such as another program's output, would run as code. So the whole call
+        // is also recorded as an `eval` of unknown text.
         restate::as_program(interpreter, "eval", [text.with_text("$(…)")]);
     }
-    let output = run_outline(interpreter, &text);
-    if text.known { output } else { vec![output::since(interpreter, first)] }
+    let output = run_partly_known(interpreter, &text);
+    if text.known { output } else { vec![output::unknown_since(interpreter, first)] }
 }
 
 /// Predicts `Invoke-Command`, `Start-Job` and their relatives.
@@ -158,24 +184,24 @@ pub fn invoke_block(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Val
         bound.get("argumentlist").map_or(&[][..], Value::items).iter().map(EvaluatedArgument::from).collect();
     let block =
         bound.values().find_map(|value| if let Value::Block(block) = value { Some(block) } else { None });
-    // A computer's name may come first, without its parameter.
+    // The computer's name may be given by position, as in `Invoke-Command server { … }`.
     let computer = bound.arg("computername").or(bound.arg("scriptblock").filter(|_| !bound.rest.is_empty()));
     let outer = interpreter.context.clone();
     interpreter.subshell(|interpreter| {
         if let Some(computer) = &computer {
-            launch::go_remote(interpreter, computer, vec![computer.clone()]);
+            launch::enter_remote(interpreter, computer, vec![computer.clone()]);
             interpreter.context.wrappers.push("ssh".into());
         }
         match (block, bound.arg("filepath")) {
-            (Some(block), _) => drop(blocks::call_block(interpreter, block, arguments, None, false)),
+            (Some(block), _) => drop(blocks::call_block(interpreter, block, arguments, None, Scope::New)),
             (None, Some(file)) => {
-                blocks::run_file(interpreter, &paths::local(&interpreter.shell, &file), arguments, false)
+                blocks::run_file(interpreter, &paths::local(&interpreter.shell, &file), arguments, Scope::New)
             }
             (None, None) => restate::as_program(interpreter, "eval", bound.arg("scriptblock")),
         }
     });
     interpreter.context = outer;
-    vec![output::since(interpreter, first)]
+    vec![output::unknown_since(interpreter, first)]
 }
 
 /// Predicts `Start-Process`, which joins its arguments into one command line without quoting them.
@@ -184,7 +210,8 @@ pub fn start_process(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Va
     let Some(program) = bound.arg("filepath") else { return Vec::new() };
     for file in ["redirectstandardoutput", "redirectstandarderror"].iter().filter_map(|name| bound.arg(name))
     {
-        restate::redirect_to(interpreter, &paths::local(&interpreter.shell, &file), false);
+        let appends = false;
+        restate::redirect_to(interpreter, &paths::local(&interpreter.shell, &file), appends);
     }
     let line = Arg::join(&bound.args("argumentlist"), b" ");
     let words = command_line::split(&line.lossy());
@@ -204,7 +231,7 @@ pub fn start_process(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Va
         );
     });
     interpreter.disk.mark_uncertain();
-    Vec::from_iter(bound.has("passthru").then(|| output::since(interpreter, first)))
+    Vec::from_iter(bound.has("passthru").then(|| output::unknown_since(interpreter, first)))
 }
 
 /// Predicts `Import-Module`. A module may define any variable.
@@ -212,14 +239,15 @@ pub fn import_module(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Va
     let module =
         paths::local(&interpreter.shell, &call.bound.arg("name").unwrap_or_else(|| Arg::unknown("module")));
     if module.bytes().contains(&b'/') {
-        blocks::run_file(interpreter, &module, Vec::new(), true);
+        blocks::run_file(interpreter, &module, Vec::new(), Scope::Caller);
     } else {
         output::opaque_call(interpreter, "Import-Module");
     }
     Vec::new()
 }
 
-/// Predicts `Get-Process`, and the other cmdlets that find processes no matter who started them.
+/// Predicts `Get-Process`, and other cmdlets that can list any process on the machine. They are restated as `ps`, so
+/// that the policy can recognise a pipeline that kills what they find.
 pub fn list_processes(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let first = interpreter.actions.len();
     if let Some(ids) = call.bound.get("id") {
@@ -227,7 +255,7 @@ pub fn list_processes(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<V
         return vec![Value::derived([ids])];
     }
     restate::as_program(interpreter, "ps", []);
-    vec![output::since(interpreter, first)]
+    vec![output::unknown_since(interpreter, first)]
 }
 
 /// Predicts `Stop-Process`.

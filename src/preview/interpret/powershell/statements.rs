@@ -1,4 +1,4 @@
-//! Follows each kind of statement.
+//! Simulates each kind of PowerShell statement.
 
 use super::{assignment, blocks, commands, evaluate, flow, nested, operators, run, value_of, variables};
 use crate::preview::interpret::flow::Flow;
@@ -6,7 +6,7 @@ use crate::preview::interpret::powershell_state::value::Value;
 use crate::preview::interpret::{Interpreter, control};
 use crate::shell::powershell::{Block, Expression, Jump, Statement};
 
-/// A `while` loop whose condition stays known is followed for this many rounds.
+/// The most iterations of a loop that are simulated one by one while its condition is known. The rest are approximated.
 const MAX_EXACT_ROUNDS: usize = 64;
 
 pub fn statement(interpreter: &mut Interpreter, statement: &Statement) -> Vec<Value> {
@@ -105,7 +105,7 @@ fn run_loop(
     output
 }
 
-/// Runs the arms that `$_` may match.
+/// Simulates each arm of a `switch` that the current item, `$_`, may match.
 fn switch(interpreter: &mut Interpreter, is_exact: bool, arms: &[(Option<Expression>, Block)]) -> Vec<Value> {
     let (subject, mut output, mut has_matched) =
         (variables::get(&mut interpreter.process(), "_"), Vec::new(), Some(false));
@@ -119,7 +119,7 @@ fn switch(interpreter: &mut Interpreter, is_exact: bool, arms: &[(Option<Express
                 .filter(|_| is_exact),
         };
         has_matched = if has_matched == Some(true) || matches == Some(false) { has_matched } else { matches };
-        interpreter.shell.decide(matches);
+        interpreter.shell.set_definite_status(matches);
         output.extend(flow::branch(interpreter, |interpreter| run(interpreter, body), |_| Vec::new()));
     }
     output
@@ -128,7 +128,8 @@ fn switch(interpreter: &mut Interpreter, is_exact: bool, arms: &[(Option<Express
 fn run_try(interpreter: &mut Interpreter, body: &Block, handlers: &[Block], finally: &Block) -> Vec<Value> {
     let before = interpreter.shell.clone();
     let mut output = run(interpreter, body);
-    // The handlers and `finally` run however the body ended.
+    // A `return` or `throw` in the body must not skip the handlers or `finally`, so the jump is set aside until they
+    // have run.
     let flow = std::mem::take(&mut interpreter.shell.flow);
     for handler in handlers {
         output.extend(flow::run_optional(interpreter, |interpreter| {
@@ -152,7 +153,7 @@ fn run_jump(interpreter: &mut Interpreter, jump: Jump, value: Option<&Statement>
         Jump::Continue if is_in_loop => Flow::Continue(1),
         Jump::Break | Jump::Continue => Flow::Next,
         Jump::Return if interpreter.shell.may_return => Flow::Return,
-        // A `catch` further out may go on after a function has thrown.
+        // A caller's `catch` may handle the error, so a `throw` inside a function leaves only that function.
         Jump::Throw if interpreter.shell.may_return => Flow::Return,
         Jump::Return | Jump::Exit | Jump::Throw => Flow::Exit,
     };

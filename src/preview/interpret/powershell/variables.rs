@@ -1,22 +1,24 @@
 //! Reads and assigns PowerShell's variables.
 
 use crate::preview::Arg;
-use crate::preview::interpret::powershell_state::OUTER;
+use crate::preview::interpret::powershell_state::SCRIPT_SCOPE;
 use crate::preview::interpret::powershell_state::value::Value;
 use crate::preview::interpret::process::Process;
 use crate::preview::interpret::state::Shell;
-use crate::preview::interpret::windows::{child_path, named_as, path_arg};
+use crate::preview::interpret::windows::{child_path, from_variable, path_arg};
 use crate::preview::interpret::windows_lookup;
 use crate::text::matching::one_of;
 
 /// The variables that cannot be assigned to. An assignment fails, and the variable keeps its value.
 const READ_ONLY: &str = "home true false null pid host pshome psversiontable error executioncontext shellid";
 
-/// The variables that PowerShell sets to values that only it knows, as it does those that start with `ps`.
+/// The variables that PowerShell sets itself, to values that the preview cannot predict. Names that start with `ps` are
+/// treated the same way.
 const AUTOMATIC: &str = "? $ ^ lastexitcode pid host error matches myinvocation executioncontext shellid this foreach switch \
     iswindows islinux ismacos iscoreclr stacktrace outputencoding";
 
-/// The name without its scope, and whether that scope outlives a function.
+/// Removes a scope such as `script:` from a variable's name. Also returns whether that scope outlives the current
+/// function.
 fn without_scope(name: &str) -> (&str, bool) {
     match name.split_once(':') {
         Some(("script" | "global", name)) => (name, true),
@@ -39,7 +41,7 @@ pub fn get(process: &mut Process<'_>, name: &str) -> Value {
     match process.shell.powershell.get(name) {
         Some(Value::Null) => return Value::Unset(name.into()),
         Some(Value::Text(text)) if text.text.is_empty() => {
-            return named_as(Arg::clone(text), name).into();
+            return from_variable(Arg::clone(text), name).into();
         }
         Some(value) => return value.clone(),
         None => {}
@@ -57,7 +59,7 @@ pub fn get(process: &mut Process<'_>, name: &str) -> Value {
                 .and_then(|path| if name == "psscriptroot" { path.parent() } else { Some(path) });
             path.map_or_else(|| Value::Unset(name.into()), |path| path_arg(path).into())
         }
-        _ if process.shell.open_ended
+        _ if process.shell.has_unlisted_variables
             || one_of(name, AUTOMATIC)
             || name.starts_with("ps")
             || name.contains(':') =>
@@ -81,12 +83,12 @@ pub fn set(process: &mut Process<'_>, name: &str, value: Value) {
         return windows_lookup::set_variable(process.shell, name, Some(value.to_arg()));
     }
     let (name, is_outer) = without_scope(name);
-    // A secret that a script spells out stays out of the preview.
+    // If a script file assigns a secret, the value is made unknown, so that it does not appear in the preview.
     let is_secret = process.context.script.is_some() && crate::text::secrets::is_secret_name(name.as_bytes());
     let value =
         if is_secret && matches!(value, Value::Text(_)) { Value::unknown(format!("${name}")) } else { value };
     if is_outer {
-        process.shell.powershell.set(&format!("{OUTER}{name}"), value.clone());
+        process.shell.powershell.set(&format!("{SCRIPT_SCOPE}{name}"), value.clone());
     }
     if !one_of(name, READ_ONLY) {
         process.shell.powershell.set(name, value);

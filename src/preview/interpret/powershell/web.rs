@@ -1,4 +1,5 @@
-//! The cmdlets that talk to a server, restated as the clients that the rules know.
+//! Simulates the cmdlets that contact a server, by restating them as `curl` and `sqlcmd`, which the policy's rules
+//! know.
 
 use super::binding::CmdletCall;
 use super::{output, paths};
@@ -26,7 +27,7 @@ pub fn request(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
         .inspect(|file| add("-d", Arg::join([&Arg::new("@"), &paths::local(&interpreter.shell, file)], b"")));
     bound.arg("outfile").inspect(|file| add("-o", paths::local(&interpreter.shell, file)));
     restate::as_program(interpreter, "curl", args.into_iter().chain(bound.arg("uri")));
-    vec![output::since(interpreter, first)]
+    vec![output::unknown_since(interpreter, first)]
 }
 
 /// Predicts `Invoke-Sqlcmd`.
@@ -34,5 +35,5 @@ pub fn query(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let first = interpreter.actions.len();
     let file = call.bound.arg("inputfile").map(|file| paths::local(&interpreter.shell, &file));
     restate::as_program(interpreter, "sqlcmd", call.bound.arg("query").into_iter().chain(file));
-    vec![output::since(interpreter, first)]
+    vec![output::unknown_since(interpreter, first)]
 }

@@ -7,12 +7,12 @@ use std::rc::Rc;
 
 use self::value::Value;
 
-/// A variable that is assigned in the script's scope is also stored under this prefix, so that it outlives a
-/// function.
-pub const OUTER: &str = "script:";
+/// The prefix under which a `$script:` or `$global:` variable is stored a second time. When a function returns, its
+/// variables are discarded, except those that have such a copy.
+pub const SCRIPT_SCOPE: &str = "script:";
 
-/// The variables by their names in lower case. Functions and aliases are among them, as `function:NAME` and
-/// `alias:NAME`, as they are in PowerShell.
+/// PowerShell's variables, by lower-case name. Functions and aliases are stored here too, as `function:NAME` and
+/// `alias:NAME`, which is how PowerShell names them.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Variables(Rc<BTreeMap<String, Value>>);
 
@@ -25,22 +25,24 @@ impl Variables {
         Rc::make_mut(&mut self.0).insert(name.to_owned(), value);
     }
 
-    /// Makes the variables unknown, after code that could have set any. Functions stay, so that their commands are
-    /// still judged.
+    /// Drops all variables, after code that could have set any of them. Functions and aliases are kept, so that the
+    /// policy still judges the commands in them.
     pub fn forget(&mut self) {
         Rc::make_mut(&mut self.0)
             .retain(|name, _| name.starts_with("function:") || name.starts_with("alias:"));
     }
 
-    /// Forgets the values that come from the actions from `first` on, since those actions are dropped.
-    pub fn drop_links_from(&mut self, first: usize) {
+    /// Makes unknown each value that refers to an action from index `first` on, since the caller has dropped those
+    /// actions.
+    pub fn forget_actions_from(&mut self, first: usize) {
         let is_linked = |value: &Value| value.to_arg().fed_by.iter().any(|action| *action >= first);
         for value in Rc::make_mut(&mut self.0).values_mut().filter(|value| is_linked(value)) {
             *value = Value::unknown("$(…)");
         }
     }
 
-    /// Merges in the variables of another branch, and keeps only what is true of both.
+    /// Merges in the variables of another branch. A value that differs between the two becomes unknown, but a function
+    /// that only one branch defines is kept.
     pub fn merge(&mut self, other: &Self) {
         if Rc::ptr_eq(&self.0, &other.0) {
             return;
@@ -56,12 +58,13 @@ impl Variables {
         }
     }
 
-    /// Goes back to the scope `outer`, with what has been assigned to `$script:` and `$global:` variables since.
+    /// Restores the caller's variables, `outer`, at the end of a call. Assignments to `$script:` and `$global:`
+    /// variables are kept.
     pub fn leave_scope(&mut self, outer: Self) {
         let inner = std::mem::replace(self, outer);
-        for (scoped, value) in inner.0.iter().filter(|(name, _)| name.starts_with(OUTER)) {
+        for (scoped, value) in inner.0.iter().filter(|(name, _)| name.starts_with(SCRIPT_SCOPE)) {
             if self.get(scoped) != Some(value) {
-                self.set(&scoped[OUTER.len()..], value.clone());
+                self.set(&scoped[SCRIPT_SCOPE.len()..], value.clone());
                 self.set(scoped, value.clone());
             }
         }

@@ -4,20 +4,21 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use crate::preview::Arg;
-use crate::preview::interpret::windows::named_as;
-use crate::preview::interpret::windows::path_arg;
+use crate::preview::interpret::limits::WORD_COST;
+use crate::preview::interpret::windows::{from_variable, path_arg};
 use crate::shell::powershell::ScriptBlock;
 
-/// A PowerShell value, as far as the preview knows it. An unknown value is a `Text` that is not known.
+/// A PowerShell value, as far as the preview knows it. An unknown value of any type is a `Text` whose `Arg` is not
+/// `known`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Value {
     #[default]
     Null,
-    /// `$null`, as read from the variable of this name, which is not set.
+    /// The `$null` that comes from reading an unset variable. The variable's name is kept for the policy's messages.
     Unset(Rc<str>),
     Bool(bool),
     Number(i64),
-    /// A string. If it is not known, it may stand for any number of values of any type.
+    /// A string. An unknown string may represent any number of values of any type.
     Text(Rc<Arg>),
     Item(Rc<Item>),
     List(Rc<Vec<Value>>),
@@ -28,18 +29,18 @@ pub enum Value {
     Type(Rc<str>),
 }
 
-/// A file or a folder, as `Get-ChildItem` gives it.
+/// A file or a folder, as `Get-ChildItem` returns it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Item {
     pub path: PathBuf,
     pub is_folder: bool,
-    /// The listing that the item comes from, if nothing was filtered out of that listing.
+    /// The complete listing of a folder that this item belongs to. It is `None` once a filter has been applied.
     pub all_of: Option<Listing>,
-    /// Whether a filter that guard cannot work out may have dropped the item.
+    /// Whether the item has gone through a filter that guard cannot evaluate, which may have dropped it.
     pub may_be_filtered_out: bool,
 }
 
-/// All the entries of one folder. Rules use it to see that a pipeline takes a whole folder.
+/// All the entries of one folder. The policy uses this to recognise that a pipeline acts on a whole folder.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Listing {
     pub folder: PathBuf,
@@ -62,7 +63,8 @@ impl Value {
         Arg::unknown(written).into()
     }
 
-    /// An unknown value that is made from `sources`.
+    /// Returns an unknown value that is computed from `sources`. It inherits their record of which actions and secret
+    /// variables they came from.
     pub fn derived<'a>(sources: impl IntoIterator<Item = &'a Self>) -> Self {
         let mut unknown = Arg::unknown("$(…)");
         for source in sources.into_iter().flat_map(Self::items) {
@@ -73,12 +75,13 @@ impl Value {
         Arg { empty_variable: None, ..unknown }.into()
     }
 
-    /// What a variable holds after it has been given a pipeline's output.
+    /// Converts a pipeline's output into one value, as an assignment does: `$null` for no items, the item itself for
+    /// one, and a list for more.
     pub fn collect(mut output: Vec<Self>) -> Self {
         if output.len() > 1 { Self::List(Rc::new(output)) } else { output.pop().unwrap_or_default() }
     }
 
-    /// A list of `values`, with the items of any list among them in its place.
+    /// Returns a list of `values`, in which any nested list is replaced by its items.
     pub fn list(values: impl IntoIterator<Item = Self>) -> Self {
         let flat = values.into_iter().flat_map(|value| match value {
             Self::List(items) => Rc::unwrap_or_clone(items),
@@ -87,12 +90,13 @@ impl Value {
         Self::List(Rc::new(flat.collect()))
     }
 
-    /// The only item of a list, or else the value itself.
+    /// Returns the item of a list that has exactly one item. Any other value is returned unchanged.
     pub fn single(self) -> Self {
         if let [only] = self.items() { only.clone() } else { self }
     }
 
-    /// Returns this value with no tables inside it, so that values cannot be nested without end.
+    /// Prepares a value to be stored in a hash table. A list that contains a table, or a table that contains one,
+    /// becomes unknown, so that a loop cannot nest values without limit.
     pub fn flattened(self) -> Self {
         let holds_table = |value: &Self| value.items().iter().any(|item| matches!(item, Self::Table(_)));
         match &self {
@@ -105,7 +109,7 @@ impl Value {
     /// Estimates how many bytes the value takes up.
     pub fn size(&self) -> usize {
         let of_item = |item: &Self| if let Self::Text(text) = item { text.text.len() } else { 0 };
-        self.items().iter().map(|item| 16 + of_item(item)).sum()
+        self.items().iter().map(|item| WORD_COST + of_item(item)).sum()
     }
 
     /// Returns the items that this value puts into a pipeline.
@@ -150,7 +154,7 @@ impl Value {
     pub fn to_arg(&self) -> Arg {
         match self {
             Self::Null => Arg::new(""),
-            Self::Unset(name) => named_as(Arg::new(""), name),
+            Self::Unset(name) => from_variable(Arg::new(""), name),
             Self::Bool(truth) => Arg::new(if *truth { "True" } else { "False" }),
             Self::Number(number) => Arg::new(number.to_string()),
             Self::Text(text) => Arg::clone(text),
@@ -173,15 +177,24 @@ impl Value {
         self.items().iter().map(Self::to_arg).collect()
     }
 
-    /// The value under `key` in a hash table, whatever its case.
+    /// Returns the value under `key` in a hash table, ignoring the key's case.
     pub fn entry(&self, key: &str) -> Option<&Self> {
         let Self::Table(entries) = self else { return None };
         entries.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
     }
 
-    /// Returns the value as it is after a filter has let it through. `may_be_filtered_out` says that the filter may have
-    /// dropped it.
-    pub fn filtered(&self, may_be_filtered_out: bool) -> Self {
+    /// Returns this value after it has passed a filter. The result no longer counts as part of a folder's complete
+    /// listing.
+    pub fn kept_by_filter(&self) -> Self {
+        self.filtered(false)
+    }
+
+    /// Returns this value after a filter that may or may not have dropped it.
+    pub fn maybe_kept_by_filter(&self) -> Self {
+        self.filtered(true)
+    }
+
+    fn filtered(&self, may_be_filtered_out: bool) -> Self {
         match self {
             Self::Item(item) => Self::Item(Rc::new(Item {
                 all_of: None,
@@ -196,10 +209,11 @@ impl Value {
     }
 }
 
-/// Replaces the output of something that may not run with an unknown value.
-pub fn made_unknown(output: Vec<Value>) -> Vec<Value> {
+/// Weakens the output of code that may or may not run. If it consists only of files and folders, each is marked as
+/// possibly absent. Any other output becomes one unknown value.
+pub fn uncertain_output(output: Vec<Value>) -> Vec<Value> {
     if output.iter().all(|value| matches!(value, Value::Item(_))) {
-        output.iter().map(|item| item.filtered(true)).collect()
+        output.iter().map(|item| item.maybe_kept_by_filter()).collect()
     } else {
         vec![Value::derived(&output)]
     }

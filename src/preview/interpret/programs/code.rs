@@ -1,4 +1,5 @@
-//! Reads the paths and commands that Python, Node or similar code spells out, in a one-liner or in a local file.
+//! Finds the paths and commands that appear as literals in Python, Node or similar code, in a one-liner or a local
+//! file.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -12,7 +13,7 @@ use crate::preview::{Action, Arg, Options};
 use crate::programs::code::{CodeSource, code_source};
 use crate::programs::{self, program_name};
 
-/// Reads the code that the action at `runner` is given, if its program is an interpreter.
+/// Scans the code that the action at index `runner` would run, if its program is an interpreter such as `python`.
 pub fn read_code(interpreter: &mut Interpreter, runner: usize) {
     let Some((program, args)) = interpreter.actions.get(runner).and_then(|action| action.argv.split_first())
     else {
@@ -42,20 +43,22 @@ pub fn read_code(interpreter: &mut Interpreter, runner: usize) {
     }
 }
 
-/// Adds an action that holds the file's text, so that the rules for one-liners check it.
+/// Adds an action that holds the text of `script`, so that the policy's rules for one-liners check the file too.
 pub fn read_code_file(interpreter: &mut Interpreter, runner: usize, script: ScriptFile) {
     let mut action = code_action(interpreter, runner, script.path);
     list_changes_outside(interpreter, &mut action, &script.text);
     interpreter.actions.push(Action { code: Some(script.text.into()), ..action });
 }
 
-/// Adds an action with no program of its own, for what the code of the action at `runner` does.
+/// Builds an action with no program, to hold the effects of the code that the action at index `runner` runs.
 fn code_action(interpreter: &mut Interpreter, runner: usize, script: Arc<Path>) -> Action {
     Action { runner: Some(runner), script: Some(script), ..record::start_action(interpreter, Vec::new()) }
 }
 
-/// Lists the changes that the code's literals name outside the workspace. Literals say too little to predict a
-/// program's changes, but outside the workspace a snapshot saves only what is listed.
+/// Lists in `action` the changes that `code` appears to make outside the workspace, judging by its string literals.
+///
+/// Literals are too weak a basis for a full prediction. But a snapshot covers the whole workspace, whereas it saves a
+/// file outside the workspace only if the preview lists that file.
 fn list_changes_outside(interpreter: &mut Interpreter, action: &mut Action, code: &str) {
     let Some(home) = interpreter.shell.get("~") else { return };
     let project =
@@ -68,12 +71,13 @@ fn list_changes_outside(interpreter: &mut Interpreter, action: &mut Action, code
     });
 }
 
-/// Returns the file that `python -m MODULE` would run, as `tools/tidy.py` for `tools.tidy`.
+/// Returns the file that `python -m MODULE` would run, such as `tools/tidy.py` for `tools.tidy`.
 fn local_module(program: &str, args: &[Arg]) -> Option<Arg> {
     let options = (program == "python").then(|| programs::find(program).read(args))?;
     options.value("m").map(|module| module.with_text(module.lossy().replace('.', "/") + ".py"))
 }
 
+/// Applies one effect of the code to the simulated disk, unless its path is inside `project`.
 fn apply(tool: &mut ToolRun<'_>, found: CodeEffect, project: Option<&Path>) {
     let mut outside = |path: &str, follow| {
         let place = tool.peek(&Arg::new(path), follow)?;
@@ -83,8 +87,8 @@ fn apply(tool: &mut ToolRun<'_>, found: CodeEffect, project: Option<&Path>) {
         CodeEffect::RemoveTree(path) => {
             outside(&path, false).into_iter().for_each(|place| tool.remove(&place))
         }
-        // Only a file that exists is listed, because a method such as `remove` may belong to a list, whose
-        // argument is no path at all.
+        // A write is listed only if the file exists. A call such as `names.remove("a")` looks like a change to a file,
+        // although its argument is not a path.
         CodeEffect::Write(path) => {
             if let Some(place) = outside(&path, true).filter(|place| place.kind == Some(Kind::File)) {
                 tool.write_at(&place, WriteMode::Overwrite);

@@ -1,22 +1,24 @@
-//! The commands that git starts: aliases, `rebase --exec`, `bisect run` and `submodule foreach`.
+//! Simulates the commands that git starts: aliases, `rebase --exec`, `bisect run` and `submodule foreach`.
 
 use std::path::{Path, PathBuf};
 
 use crate::disk::git::common_folder;
 use crate::disk::places::work_tree;
 use crate::preview::git::aliases;
-use crate::preview::interpret::launch::{self, shell_running, split_words};
+use crate::preview::interpret::launch::{self, sh_command, split_words};
 use crate::preview::interpret::process::Process;
 use crate::preview::interpret::state::Shell;
 use crate::preview::interpret::{Interpreter, control, external, folders};
 use crate::preview::{Arg, Options};
 use crate::programs;
 
-/// No alias can replace one of git's own commands, so for the usual ones no config is read.
+/// Common git subcommands that start no command from their arguments. An alias cannot override a real subcommand, so
+/// for these the config files need not be read.
 const OWN_COMMANDS: &str = "add am apply archive blame branch cat-file checkout cherry-pick clean clone commit \
     describe diff fetch gc grep init log ls-files ls-remote ls-tree merge merge-base mv pull push reflog remote \
     reset restore rev-list rev-parse revert rm shortlog show stash status switch tag worktree";
 
+/// The variables that `git submodule foreach` sets for its script.
 const SUBMODULE_VARIABLES: [&str; 6] = ["name", "path", "sm_path", "displaypath", "sha1", "toplevel"];
 
 /// Returns the shell command with which git runs a script. git passes the further arguments as `"$@"`.
@@ -25,10 +27,10 @@ fn shell_with(script: &Arg, args: &[Arg]) -> Vec<Arg> {
     if !args.is_empty() {
         line.push(&Arg::new(" \"$@\""));
     }
-    [&shell_running(line), std::slice::from_ref(script), args].concat()
+    [&sh_command(line), std::slice::from_ref(script), args].concat()
 }
 
-/// Follows a git command. git stays an action of its own, before the actions of the commands that it starts.
+/// Simulates a git command. git itself is recorded first, and then any commands that it would start.
 pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let global = programs::find("git").read_leading(&argv[1..]);
     let before_subcommand = argv[..argv.len() - global.operands.len()].to_vec();
@@ -45,7 +47,7 @@ pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
             enter_work_tree(&mut interpreter.process(), &global);
             for script in programs::find("git").read_after("rebase", args).values("x") {
                 control::run_optional(interpreter, |interpreter| {
-                    launch::start_for(interpreter, "git-rebase", shell_running(script.clone()), None)
+                    launch::start_wrapped(interpreter, "git-rebase", sh_command(script.clone()), None)
                 });
             }
         }
@@ -55,7 +57,7 @@ pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
             {
                 enter_work_tree(&mut interpreter.process(), &global);
                 control::run_optional(interpreter, |interpreter| {
-                    launch::start_for(interpreter, "git-bisect", command.to_vec(), None)
+                    launch::start_wrapped(interpreter, "git-bisect", command.to_vec(), None)
                 });
             }
         }
@@ -70,7 +72,7 @@ fn enter_named_folders(process: &mut Process<'_>, global: &Options) {
     global.values("C").for_each(|folder| folders::enter_folder(process, Some(folder)));
 }
 
-/// Moves to the top of the work tree, which is where git starts commands.
+/// Changes to the root of the work tree, which is where git runs aliases and `--exec` commands.
 fn enter_work_tree(process: &mut Process<'_>, global: &Options) {
     enter_named_folders(process, global);
     let is_redirected = global.has("git-dir work-tree")
@@ -99,11 +101,11 @@ fn for_each_submodule(interpreter: &mut Interpreter, args: &[Arg]) {
         interpreter.shell.set_exported(name, Arg::unknown(format!("${name}")));
     }
     control::run_optional(interpreter, |interpreter| {
-        launch::start_for(interpreter, "git-submodule", shell_with(script, args), None)
+        launch::start_wrapped(interpreter, "git-submodule", shell_with(script, args), None)
     });
 }
 
-/// Remembers what `git config alias.x …` sets.
+/// Remembers the alias that `git config alias.NAME VALUE` defines, since a later part of the command may use it.
 fn note_alias(interpreter: &mut Interpreter, args: &[Arg]) {
     let operands = programs::find("git").read_after("config", args).operands;
     if let Some([key, value]) =
@@ -114,7 +116,7 @@ fn note_alias(interpreter: &mut Interpreter, args: &[Arg]) {
 }
 
 fn start_alias(interpreter: &mut Interpreter, global: &Options, before: &[Arg], name: &Arg, args: &[Arg]) {
-    for alias in meanings_of(interpreter, global, name) {
+    for alias in alias_definitions(interpreter, global, name) {
         interpreter.subshell(|interpreter| {
             let command = if alias.bytes().starts_with(b"!") {
                 enter_work_tree(&mut interpreter.process(), global);
@@ -123,13 +125,15 @@ fn start_alias(interpreter: &mut Interpreter, global: &Options, before: &[Arg], 
                 [before, &split_words(&alias), args].concat()
             };
             control::run_optional(interpreter, |interpreter| {
-                launch::start_for(interpreter, "git-alias", command, None)
+                launch::start_wrapped(interpreter, "git-alias", command, None)
             });
         });
     }
 }
 
-fn meanings_of(interpreter: &mut Interpreter, global: &Options, name: &Arg) -> Vec<Arg> {
+/// Returns each definition that the alias `name` may have: from `git -c`, from an earlier `git config` in the same
+/// command, or from git's config files.
+fn alias_definitions(interpreter: &mut Interpreter, global: &Options, name: &Arg) -> Vec<Arg> {
     let key = [b"alias.", name.bytes()].concat().to_ascii_lowercase();
     let sets_key = |setting: &&Arg| {
         setting
@@ -149,8 +153,8 @@ fn meanings_of(interpreter: &mut Interpreter, global: &Options, name: &Arg) -> V
                 .map(Arg::new);
         });
     }
-    // Both meanings are followed, since an alias that the command has set may go to a config file that the
-    // stored alias overrides.
+    // Both definitions are returned, since `git config` may have written the new one to a file that has lower priority
+    // than the file with the stored one.
     let new = interpreter.new_aliases.get(&key).filter(|new| Some(*new) != stored.as_ref()).cloned();
     new.into_iter().chain(stored).collect()
 }
@@ -176,7 +180,7 @@ fn config_files(shell: &Shell, global: &Options) -> Vec<PathBuf> {
     [system].into_iter().chain(files).filter(|file| file.is_absolute()).collect()
 }
 
-/// A path that git would find in its environment.
+/// Returns the exported variable `name` as a path, or `None` if it is not exported, is empty or is unknown.
 fn git_variable(shell: &Shell, name: &str) -> Option<PathBuf> {
     if !shell.variable(name).exported {
         return None;

@@ -1,4 +1,4 @@
-//! Decides how a program is followed. Most of those in this folder start other commands.
+//! Chooses how to simulate a program by its name. This folder handles the programs that start other commands.
 
 mod code;
 pub mod find;
@@ -9,15 +9,16 @@ mod wrappers;
 mod xargs;
 
 use super::bash::condition;
+use super::limits::WORD_COST;
 use super::{Interpreter, external};
 use crate::preview::{Arg, tools};
 use crate::programs;
 
-/// Follows the program that `argv` names, which is no function or builtin of the shell.
+/// Simulates the program that `argv` names. The caller has already checked for shell functions and builtins.
 pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let Some(program) = argv.first() else { return };
     let name = program.name().to_owned();
-    interpreter.limits.count_bytes(argv.len() * 16);
+    interpreter.limits.count_bytes(argv.len() * WORD_COST);
     interpreter.nested(|interpreter| match name.as_str() {
         "find" | "gfind" => find::start(interpreter, argv),
         "xargs" => xargs::xargs(interpreter, argv),

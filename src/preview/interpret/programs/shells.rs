@@ -1,4 +1,4 @@
-//! Follows a shell that a command starts, and a script that it starts by its path.
+//! Simulates a shell that a command starts, as in `bash -c …`, and a script that it starts by path, as in `./build.sh`.
 
 use std::rc::Rc;
 
@@ -9,6 +9,7 @@ use crate::preview::interpret::{Interpreter, launch, record, script_files};
 use crate::preview::{Arg, Stdin};
 use crate::programs::{self, shells};
 
+/// Simulates bash or a similar shell, whose script comes from `-c`, from a file or from standard input.
 pub fn start_shell(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     interpreter.subshell(|interpreter| {
         interpreter.shell.start(vec![argv[0].clone()]);
@@ -25,8 +26,8 @@ pub fn start_shell(interpreter: &mut Interpreter, argv: Vec<Arg>) {
                 interpreter.shell.set_status(None);
                 return record::harmless(interpreter, argv);
             }
-            // When a shell is really starting, its script is not followed. The supervisor sees each of its
-            // programs as that starts.
+            // If the shell is starting right now, its script need not be simulated, because the supervisor checks each
+            // of the script's programs when that program starts.
             _ if interpreter.context.diskless && interpreter.context.remote.is_none() => (None, Vec::new()),
             [script] if letters.contains(&&b'c') => (Some(script.clone()), vec![argv[0].clone()]),
             [script, arguments @ ..] if letters.contains(&&b'c') => {
@@ -55,7 +56,8 @@ pub fn start_shell(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     });
 }
 
-/// Follows a guard that the command starts. That guard is an action of its own, and so is what it runs.
+/// Simulates a nested call of guard. The call is recorded as an action, and the command of `guard exec` or `guard -c`
+/// is simulated too.
 pub fn start_guard(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let options = programs::find("guard").read(&argv[1..]);
     let script = match (options.value("c"), &options.operands[..]) {
@@ -72,7 +74,7 @@ pub fn start_guard(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     }
 }
 
-/// The file that is the input, as in `sh < FILE` and `cat FILE | sh`.
+/// Returns the file that standard input comes from, as in `sh < FILE` and `cat FILE | sh`.
 fn input_file(interpreter: &Interpreter) -> Option<Arg> {
     match &interpreter.input.source {
         Stdin::File(path) => Some(Arg::new(path.as_os_str().as_encoded_bytes())),
@@ -84,18 +86,17 @@ fn input_file(interpreter: &Interpreter) -> Option<Arg> {
     }
 }
 
-/// Follows a program that is named by its path, if that is a script. Otherwise it returns `argv` for the
-/// caller to handle.
+/// Simulates a script that is started by its path, such as `./build.sh`. If `argv` does not name a readable script,
+/// returns `argv` for the caller to handle.
 pub fn start_script(interpreter: &mut Interpreter, argv: Vec<Arg>) -> Option<Vec<Arg>> {
     let is_path = argv[0].bytes().contains(&b'/');
     let is_run_by_uv = argv[0].name().ends_with(".py")
         && interpreter.context.wrappers.last().is_some_and(|name| name == "uv");
-    let Some(script) =
-        (is_path || is_run_by_uv).then(|| script_files::read(&mut interpreter.process(), &argv[0])).flatten()
-    else {
+    if !is_path && !is_run_by_uv {
         return Some(argv);
-    };
-    // A shell runs a file that has no `#!` line itself.
+    }
+    let Some(script) = script_files::read(&mut interpreter.process(), &argv[0]) else { return Some(argv) };
+    // If a file has no `#!` line, the calling shell runs it as a shell script.
     let shebang =
         script.interpreter().unwrap_or_else(|| vec![Arg::new(if is_run_by_uv { "python" } else { "bash" })]);
     if shebang[0].text == "pwsh" {

@@ -1,7 +1,7 @@
-//! Windows' programs that start other commands or copy trees, whichever shell starts them.
+//! Simulates the Windows programs that start other commands or copy folders: cmd, PowerShell, wsl, robocopy and xcopy.
 
 use crate::preview::disk::Kind;
-use crate::preview::interpret::launch::{self, shell_running};
+use crate::preview::interpret::launch::{self, sh_command};
 use crate::preview::interpret::powershell::startup;
 use crate::preview::interpret::windows::{Wildcards, child_path, has_wildcards, local_path, switch_name};
 use crate::preview::interpret::{Interpreter, cmd, external, restate, windows_lookup};
@@ -9,15 +9,15 @@ use crate::preview::{Arg, Options};
 use crate::programs::windows::bare_name;
 use crate::shell::command_line;
 
-/// Follows a program for which `programs::windows::is_shell_or_copier` holds.
+/// Simulates a program for which `programs::windows::is_shell_or_copier` is true.
 pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let name = argv[0].name().to_lowercase();
-    // When a shell is really starting, its script is not followed. The supervisor sees each of its programs as
-    // that starts.
+    // If the shell is starting right now, its script need not be simulated, because the supervisor checks each of the
+    // script's programs when that program starts.
     let is_starting_now = !interpreter.sees_disk() && interpreter.context.remote.is_none();
     // Android has a `cmd` too, which takes the name of a service.
-    let is_androids = name == "cmd" && argv.get(1).is_some_and(|first| !first.bytes().starts_with(b"/"));
-    if is_starting_now || is_androids {
+    let is_android_cmd = name == "cmd" && argv.get(1).is_some_and(|first| !first.bytes().starts_with(b"/"));
+    if is_starting_now || is_android_cmd {
         return external::start_unknown(interpreter, argv);
     }
     let is_windows_program = name != "pwsh" && !name.ends_with(".ps1");
@@ -47,16 +47,16 @@ fn start_wsl(interpreter: &mut Interpreter, argv: Vec<Arg>) {
         return external::start_unknown(interpreter, argv);
     }
     let command =
-        if options.has("e") { options.operands } else { shell_running(Arg::join(&options.operands, b" ")) };
+        if options.has("e") { options.operands } else { sh_command(Arg::join(&options.operands, b" ")) };
     interpreter.in_context(
         |context| context.is_windows_program = false,
         |interpreter| {
-            interpreter.subshell(|interpreter| launch::start_for(interpreter, "wsl", command, None))
+            interpreter.subshell(|interpreter| launch::start_wrapped(interpreter, "wsl", command, None))
         },
     );
 }
 
-/// Follows `robocopy SOURCE TARGET [FILES…] [SWITCHES…]`.
+/// Simulates `robocopy SOURCE TARGET [FILES…] [SWITCHES…]` by restating it as `rsync`.
 fn robocopy(interpreter: &mut Interpreter, args: &[Arg]) {
     let (mut switches, mut operands, mut excluded) = (Vec::<String>::new(), Vec::new(), Vec::new());
     for arg in args {
@@ -89,7 +89,7 @@ fn robocopy(interpreter: &mut Interpreter, args: &[Arg]) {
     interpreter.shell.set_status(None);
 }
 
-/// Follows `xcopy SOURCE [TARGET] [SWITCHES…]`.
+/// Simulates `xcopy SOURCE [TARGET] [SWITCHES…]` by restating it as `cp`.
 fn xcopy(interpreter: &mut Interpreter, args: &[Arg]) {
     let has = |name: &str| args.iter().any(|arg| switch_name(arg).is_some_and(|given| given == name));
     let mut operands = args.iter().filter(|arg| switch_name(arg).is_none()).map(local_path);
@@ -97,7 +97,7 @@ fn xcopy(interpreter: &mut Interpreter, args: &[Arg]) {
     let target = operands.next().unwrap_or_else(|| Arg::new("."));
     let is_folder = windows_lookup::kind_at(&mut interpreter.process(), &source) == Some(Kind::Folder);
     let source = if is_folder { child_path(&source, &Arg::new("*")) } else { source };
-    if has_wildcards(&source, false) || target.bytes().ends_with(b"/") {
+    if has_wildcards(&source) || target.bytes().ends_with(b"/") {
         restate::make_missing_folder(interpreter, &target);
     }
     let sources = windows_lookup::matching_paths(

@@ -1,9 +1,9 @@
-//! Programs whose job is to start another program, here or elsewhere.
+//! Simulates wrappers, which are programs whose job is to start another program, such as `sudo`, `env` and `ssh`.
 
 use std::rc::Rc;
 
 use super::code;
-use crate::preview::interpret::launch::{self, shell_running, split_words};
+use crate::preview::interpret::launch::{self, sh_command, split_words};
 use crate::preview::interpret::process::Process;
 use crate::preview::interpret::state::{Shell, Variable};
 use crate::preview::interpret::{Interpreter, external, folders, record};
@@ -27,6 +27,8 @@ fn read(program: &Program, wrapping: WrapperSyntax, args: &[Arg]) -> Option<Opti
     (!options.has(wrapping.inert) && !options.has("help version")).then_some(options)
 }
 
+/// Simulates a wrapper and the command that it starts. The wrapper becomes an action of its own only if it starts
+/// nothing.
 pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let name = argv[0].name().to_owned();
     let program = programs::find(&name);
@@ -63,7 +65,8 @@ pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     }
 }
 
-/// Sets up the process as the wrapper would, and returns the command that it starts.
+/// Applies the wrapper's changes to the environment and the current folder, and returns the command that it starts. The
+/// result is empty if it starts none.
 fn prepare(interpreter: &mut Interpreter, name: &str, options: &Options, command: &[Arg]) -> Vec<Arg> {
     match name {
         "sudo" | "doas" | "pkexec" if !command.is_empty() => {
@@ -84,7 +87,7 @@ fn prepare(interpreter: &mut Interpreter, name: &str, options: &Options, command
                 is_login,
             );
             match options.value("c") {
-                Some(script) => shell_running(script.clone()),
+                Some(script) => sh_command(script.clone()),
                 None if options.has("u") => command.to_vec(),
                 None => shell_on_input(interpreter),
             }
@@ -97,30 +100,28 @@ fn prepare(interpreter: &mut Interpreter, name: &str, options: &Options, command
         "env" | "genv" => prepare_env(&mut interpreter.process(), options, command),
         "time" => {
             let writing = if options.has("a") { WriteMode::Append } else { WriteMode::Overwrite };
-            record::write_besides(interpreter, name, options.value("o"), writing);
+            record::write_as_redirect(interpreter, name, options.value("o"), writing);
             command.to_vec()
         }
         "flock" => {
             if !command.is_empty() {
-                record::write_besides(interpreter, name, options.operands.first(), WriteMode::Create);
+                record::write_as_redirect(interpreter, name, options.operands.first(), WriteMode::Create);
             }
             match command {
-                [flag, script] if flag.text == "-c" || flag.text == "--command" => {
-                    shell_running(script.clone())
-                }
+                [flag, script] if flag.text == "-c" || flag.text == "--command" => sh_command(script.clone()),
                 _ => command.to_vec(),
             }
         }
-        "watch" if !options.has("x") && !command.is_empty() => shell_running(Arg::join(command, b" ")),
+        "watch" if !options.has("x") && !command.is_empty() => sh_command(Arg::join(command, b" ")),
         "ssh" => {
             let Some(host) = options.operands.first() else { return Vec::new() };
             let command = programs::find(name).read(command).operands;
             let command = if command.is_empty() {
                 shell_on_input(interpreter)
             } else {
-                shell_running(Arg::join(&command, b" "))
+                sh_command(Arg::join(&command, b" "))
             };
-            launch::go_remote(interpreter, host, command)
+            launch::enter_remote(interpreter, host, command)
         }
         "cross-env" => export_leading(&mut interpreter.shell, command).to_vec(),
         "npx" | "bunx" | "pnpx" | "npm" | "pnpm" | "yarn" | "bun" => {
@@ -128,9 +129,7 @@ fn prepare(interpreter: &mut Interpreter, name: &str, options: &Options, command
                 &mut interpreter.process(),
                 options.value("C").or(options.has("w F workspace").then_some(&Arg::unknown("."))),
             );
-            options
-                .value("c")
-                .map_or_else(|| without_version(command), |script| shell_running(script.clone()))
+            options.value("c").map_or_else(|| without_version(command), |script| sh_command(script.clone()))
         }
         "uv" | "poetry" => {
             folders::enter_folder(&mut interpreter.process(), options.value("C"));
@@ -141,6 +140,7 @@ fn prepare(interpreter: &mut Interpreter, name: &str, options: &Options, command
     }
 }
 
+/// Switches to the host or container that a wrapper such as `docker exec` names, and returns the command to run there.
 fn prepare_remote(
     interpreter: &mut Interpreter,
     name: &str,
@@ -150,22 +150,22 @@ fn prepare_remote(
 ) -> Vec<Arg> {
     let command: Vec<Arg> = command.iter().skip_while(|arg| arg.text == "--").cloned().collect();
     let command = match wrapping.line {
-        Some("") if !command.is_empty() => shell_running(Arg::join(&command, b" ")),
-        Some(option) => options.value(option).cloned().map(shell_running).unwrap_or_default(),
+        Some("") if !command.is_empty() => sh_command(Arg::join(&command, b" ")),
+        Some(option) => options.value(option).cloned().map(sh_command).unwrap_or_default(),
         None => command,
     };
     let place = match options.operands.first() {
         Some(named) if wrapping.skips > 0 => named.clone(),
         _ => Arg::new(format!("where {name} leads")),
     };
-    launch::go_remote(interpreter, &place, command)
+    launch::enter_remote(interpreter, &place, command)
 }
 
 fn prepare_env(process: &mut Process<'_>, options: &Options, mut command: &[Arg]) -> Vec<Arg> {
     let has_dash = command.first().is_some_and(|dash| dash.text == "-");
     if has_dash || options.has("i") {
         command = &command[usize::from(has_dash)..];
-        process.shell.clear_variables(false);
+        process.shell.clear_environment();
     }
     options.values("u").for_each(|name| process.shell.put(&name.lossy(), Variable::default()));
     folders::enter_folder(process, options.value("C"));
@@ -177,7 +177,7 @@ fn prepare_env(process: &mut Process<'_>, options: &Options, mut command: &[Arg]
     export_leading(process.shell, &argv).to_vec()
 }
 
-/// Exports leading `NAME=value` arguments, and returns the rest.
+/// Exports the `NAME=value` arguments at the start of `args`, and returns the remaining arguments.
 fn export_leading<'a>(shell: &mut Shell, mut args: &'a [Arg]) -> &'a [Arg] {
     while let [first, rest @ ..] = args {
         let (name, value) = first.bytes().split_at(name_length(first.bytes()));
@@ -195,33 +195,35 @@ fn export_leading<'a>(shell: &mut Shell, mut args: &'a [Arg]) -> &'a [Arg] {
     args
 }
 
+/// Simulates a switch to `user`, or to root, whose environment is unknown. With `logs_in`, it also changes to that
+/// user's home folder.
 fn become_user(process: &mut Process<'_>, user: Option<&Arg>, logs_in: bool) {
     let home = process.home_of(user.map_or(b"root", Arg::bytes)).unwrap_or(Arg::unknown("~"));
-    process.shell.clear_variables(true);
+    process.shell.make_environment_unknown();
     folders::enter_folder(process, logs_in.then_some(&home));
     process.shell.set("HOME", home);
 }
 
-/// Returns the command `sh` if there is input for a shell to run, and otherwise nothing.
+/// Returns the command `sh` if standard input is redirected, as in `ssh host <<EOF`, and otherwise an empty command.
 fn shell_on_input(interpreter: &Interpreter) -> Vec<Arg> {
     Vec::from_iter((interpreter.input.source != Stdin::Inherited).then(|| Arg::new("sh")))
 }
 
-/// Follows `chroot`. Under another root every path means something else, so the command is judged as if it ran
-/// in a container.
+/// Simulates `chroot`, and returns `command`. Under another root every path means something else, so the command is
+/// judged as if it ran in a container. `enters` says whether the current folder changes to the new root.
 fn change_root(interpreter: &mut Interpreter, root: &Arg, enters: bool, command: Vec<Arg>) -> Vec<Arg> {
-    if root.text == "/" || interpreter.locate(root, true).is_some_and(|place| place.path.parent().is_none()) {
+    if root.text == "/" || interpreter.locate(root).is_some_and(|place| place.path.parent().is_none()) {
         folders::enter_folder(&mut interpreter.process(), enters.then_some(&Arg::new("/")));
         return command;
     }
     if !command.is_empty() {
-        // Unlike a container's files, those under the new root are on this machine, so the action notes that
-        // it has unlisted changes.
+        // Unlike a container's files, the files under the new root are on this machine. So an extra action records that
+        // they may change in unknown ways.
         let mut action = record::start_action(interpreter, vec![Arg::new("chroot"), root.clone()]);
         record::use_tool(interpreter, &mut action, "chroot", |tool| tool.note_about("into", root));
         record::finish_unknown(interpreter, action);
     }
-    launch::go_remote(interpreter, root, command)
+    launch::enter_remote(interpreter, root, command)
 }
 
 /// Removes the version from a package's name, since `prisma@5 migrate` starts `prisma`.

@@ -1,6 +1,6 @@
-//! `xargs` and `parallel`, which turn their input into arguments.
+//! Simulates `xargs` and `parallel`, which turn their input into the arguments of another command.
 
-use crate::preview::interpret::launch::{self, shell_running};
+use crate::preview::interpret::launch::{self, sh_command};
 use crate::preview::interpret::limits::MAX_WORDS;
 use crate::preview::interpret::process::Process;
 use crate::preview::interpret::streams::Input;
@@ -9,15 +9,17 @@ use crate::preview::{Arg, Options};
 use crate::programs;
 use crate::shell::escapes::{self, Dialect};
 
+/// The longest argument that [`substitute`] builds. No real path is that long, so a longer result counts as unknown.
+const MAX_SUBSTITUTED_BYTES: usize = 1 << 20;
+
 /// Returns `template` with each `marker` replaced by `item`.
 pub fn substitute(template: &Arg, marker: &[u8], item: &Arg) -> Arg {
     let (mut result, mut rest) = (template.with_text(""), template.bytes());
-    // The length of the result is capped. No real path is that long, and a longer text could only fill memory.
     while let Some(at) = rest.windows(marker.len().max(1)).position(|window| window == marker) {
         result.push(&Arg::new(&rest[..at]));
         result.push(item);
         rest = &rest[at + marker.len()..];
-        if result.text.len() > 1 << 20 {
+        if result.text.len() > MAX_SUBSTITUTED_BYTES {
             return Arg { known: false, ..template.clone() };
         }
     }
@@ -25,6 +27,8 @@ pub fn substitute(template: &Arg, marker: &[u8], item: &Arg) -> Arg {
     result
 }
 
+/// Reads the items from standard input or from the `-a` file. `split` divides the text, unless `-d` or `-0` gives a
+/// delimiter. Returns the items, or `None` if they are unknown, and the input that they came from.
 fn take_items(
     process: &mut Process<'_>,
     options: &Options,
@@ -67,18 +71,22 @@ pub fn xargs(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let most = options.value("n").and_then(|most| most.lossy().parse().ok()).filter(|most| *most > 0);
     match items.as_deref() {
         Some([]) if options.has("r") || marker.is_some() || !interpreter.disk.is_certain() => {
-            launch::start_for_nothing(interpreter, "xargs", build(std::slice::from_ref(&unknown)), unknown);
+            launch::start_without_input(interpreter, "xargs", build(std::slice::from_ref(&unknown)), unknown);
         }
-        Some([]) => launch::start_for(interpreter, "xargs", command, None),
+        Some([]) => launch::start_wrapped(interpreter, "xargs", command, None),
         Some(items) => {
             let size = if marker.is_some() { 1 } else { most.unwrap_or(items.len()) };
             start_for_each(interpreter, "xargs", items.chunks(size), unknown, build);
         }
-        None => launch::start_for(interpreter, "xargs", build(std::slice::from_ref(&unknown)), Some(unknown)),
+        None => {
+            launch::start_wrapped(interpreter, "xargs", build(std::slice::from_ref(&unknown)), Some(unknown))
+        }
     }
     interpreter.shell.set_status(None);
 }
 
+/// Simulates the command that `build` makes from each batch of items. If time runs out, one command with the item
+/// `unknown` represents the remaining batches.
 fn start_for_each<'a>(
     interpreter: &mut Interpreter,
     wrapper: &str,
@@ -88,14 +96,14 @@ fn start_for_each<'a>(
 ) {
     for (round, batch) in batches.enumerate() {
         if !control::has_time_for(&mut interpreter.disk.budget, round) || interpreter.limits.is_halted() {
-            return launch::start_for(
+            return launch::start_wrapped(
                 interpreter,
                 wrapper,
                 build(std::slice::from_ref(&unknown)),
                 Some(unknown),
             );
         }
-        launch::start_for(interpreter, wrapper, build(batch), None);
+        launch::start_wrapped(interpreter, wrapper, build(batch), None);
     }
 }
 
@@ -120,7 +128,7 @@ pub fn parallel(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     };
     let marker = options.value("I").map_or(&b"{}"[..], Arg::bytes);
     let has = |marker: &[u8]| script.bytes().windows(marker.len().max(1)).any(|window| window == marker);
-    // `{.}`, `{/}`, `{1}` and the like are not worked out.
+    // Placeholders such as `{.}`, `{/}` and `{1}` are not computed, so the arguments that contain them are unknown.
     let has_other_markers =
         ["{.", "{/", "{#", "{%", "{=", "{1", "{2"].iter().any(|start| has(start.as_bytes()));
     if !has(marker) && !has_other_markers && !command.is_empty() {
@@ -132,16 +140,19 @@ pub fn parallel(interpreter: &mut Interpreter, argv: Vec<Arg>) {
             item if item.known => substitute(&script, marker, &quote(item)),
             _ => script.clone(),
         };
-        shell_running(script)
+        sh_command(script)
     };
     let unknown = input.unknown(if has_other_markers { b"{" } else { marker });
     let items =
         items.filter(|items| !items.is_empty() && !has_other_markers && options.only("0 j I a d q k"));
     match items {
         Some(items) => start_for_each(interpreter, "parallel", items.chunks(1), unknown, build),
-        None => {
-            launch::start_for(interpreter, "parallel", build(std::slice::from_ref(&unknown)), Some(unknown))
-        }
+        None => launch::start_wrapped(
+            interpreter,
+            "parallel",
+            build(std::slice::from_ref(&unknown)),
+            Some(unknown),
+        ),
     }
     interpreter.shell.set_status(None);
 }
@@ -151,8 +162,8 @@ fn records(text: &[u8], delimiter: u8) -> Vec<Vec<u8>> {
     records.map(|record| record.strip_suffix(&[delimiter]).unwrap_or(record).to_vec()).collect()
 }
 
-/// Splits xargs's input at blanks, or only at newlines, and honours quotes. Returns `None` if a quote is not
-/// closed.
+/// Splits xargs's input into items at unquoted blanks and newlines, or only at newlines if `whole_lines` is set.
+/// Returns `None` if a quote is not closed.
 fn words(text: &[u8], whole_lines: bool) -> Option<Vec<Vec<u8>>> {
     let (mut words, mut word) = (Vec::new(), None::<Vec<u8>>);
     let mut bytes = text.iter().copied();
@@ -165,10 +176,12 @@ fn words(text: &[u8], whole_lines: bool) -> Option<Vec<Vec<u8>>> {
             b'\\' => word.get_or_insert_default().extend(bytes.next()),
             b'\'' | b'"' => {
                 let word = word.get_or_insert_default();
-                while let Some(inner) =
-                    Some(bytes.next().filter(|&inner| inner != b'\n')?).filter(|&inner| inner != byte)
-                {
-                    word.push(inner);
+                loop {
+                    match bytes.next() {
+                        None | Some(b'\n') => return None,
+                        Some(inner) if inner == byte => break,
+                        Some(inner) => word.push(inner),
+                    }
                 }
             }
             _ => word.get_or_insert_default().push(byte),

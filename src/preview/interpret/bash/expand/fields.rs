@@ -1,28 +1,33 @@
-//! Joins the pieces of an expanded word into fields, splitting them at the characters in `IFS`.
+//! Performs bash's field splitting, which turns the pieces of an expanded word into arguments at the characters in
+//! `IFS`.
 
 use std::ffi::OsStr;
 use std::mem;
 
 use crate::platform::bytes::OsStrExt;
 use crate::preview::Arg;
-use crate::preview::interpret::limits::MAX_WORDS;
+use crate::preview::interpret::limits::{FIELD_COST, MAX_WORDS};
 use crate::preview::interpret::process::Process;
 use crate::text::pattern;
 
-/// A stretch of an expanded word.
+/// Only this many bytes of `IFS` are used, since every byte of a value is compared with each of them.
+pub const MAX_SEPARATORS: usize = 256;
+
+/// One piece of a word after substitution, tagged with the further expansions that apply to it.
 pub enum Piece {
+    /// Text that is neither split nor used as a glob.
     Quoted(Arg),
     /// Text that was written without quotes, so it may be a glob.
     Bare(Arg),
     /// The value of an unquoted expansion, which is split into fields and may be a glob.
-    Loose(Arg),
-    /// The border between two items of `$@` or an array.
-    Border,
+    Splittable(Arg),
+    /// The boundary between two items of `$@` or an array, which ends a field even inside quotes.
+    ItemBoundary,
 }
 
 impl Piece {
     pub fn expanded(value: Arg, quoted: bool) -> Self {
-        if quoted { Self::Quoted(value) } else { Self::Loose(value) }
+        if quoted { Self::Quoted(value) } else { Self::Splittable(value) }
     }
 }
 
@@ -32,7 +37,7 @@ pub struct Field {
     /// The argument's text as a glob pattern, with its quoted parts escaped.
     pub pattern: Vec<u8>,
     pub is_glob: bool,
-    /// Whether the field has text or quotes, so that it counts as an argument even when it is empty.
+    /// Whether the field counts as an argument. It does if it has any text or any quotes, as `""` has.
     pub present: bool,
 }
 
@@ -53,19 +58,21 @@ impl Field {
     }
 }
 
+/// Joins `pieces` into fields, and splits the values of unquoted expansions at the characters in `IFS`.
 pub fn split(process: &mut Process<'_>, pieces: Vec<Piece>) -> Vec<Field> {
     let mut fields = Vec::new();
     let mut field = Field::new();
-    // This is true when blanks have just ended a field. A separator such as `:` then belongs to the same gap.
+    // This is true when blanks have just ended a field. A separator such as `:` that comes next does not then add an
+    // empty field.
     let mut after_blank = false;
     for piece in pieces {
         let value = match piece {
-            Piece::Border => {
+            Piece::ItemBoundary => {
                 fields.push(mem::replace(&mut field, Field::new()));
                 continue;
             }
-            Piece::Loose(value) if value.known => value,
-            Piece::Quoted(ref value) | Piece::Bare(ref value) | Piece::Loose(ref value) => {
+            Piece::Splittable(value) if value.known => value,
+            Piece::Quoted(ref value) | Piece::Bare(ref value) | Piece::Splittable(ref value) => {
                 field.push(value.bytes(), !matches!(piece, Piece::Bare(_)));
                 field.arg.inherit(value);
                 field.arg.all_of = if field.arg.text == value.text { value.all_of.clone() } else { None };
@@ -76,7 +83,8 @@ pub fn split(process: &mut Process<'_>, pieces: Vec<Piece>) -> Vec<Field> {
         let separators = process.shell.separators();
         field.arg.inherit(&value);
         field.arg.known &= separators.known;
-        let separators = separators.value().map(|all| &all[..all.len().min(256)]).unwrap_or_default();
+        let separators =
+            separators.value().map(|all| &all[..all.len().min(MAX_SEPARATORS)]).unwrap_or_default();
         for run in value.bytes().split_inclusive(|byte| separators.contains(byte)) {
             let separator = run.last().filter(|last| separators.contains(last));
             let text = &run[..run.len() - usize::from(separator.is_some())];
@@ -97,6 +105,6 @@ pub fn split(process: &mut Process<'_>, pieces: Vec<Piece>) -> Vec<Field> {
     }
     fields.push(field);
     fields.retain(|field| field.present);
-    process.limits.count_bytes(fields.len() * 64);
+    process.limits.count_bytes(fields.len() * FIELD_COST);
     fields
 }

@@ -1,4 +1,4 @@
-//! Expands words into arguments: braces, `~`, substitutions, field splitting and globs.
+//! Expands bash words into arguments, by brace expansion, `~` expansion, substitution, field splitting and globbing.
 
 mod fields;
 mod parameter;
@@ -6,21 +6,38 @@ mod patterns;
 
 use std::mem;
 
+pub use self::fields::MAX_SEPARATORS;
 use self::fields::{Field, Piece};
-use crate::preview::interpret::limits::MAX_WORDS;
+use crate::preview::interpret::limits::{MAX_WORDS, WORD_COST};
 use crate::preview::interpret::streams::{Input, PIPE_PATH};
 use crate::preview::interpret::{Interpreter, control, glob};
 use crate::preview::{Arg, Stdin};
 use crate::shell::arithmetic;
 use crate::shell::{Assignment, Expansion, ExpansionKind, Part, Word, braces, split_once};
-use crate::text::pattern::Pattern;
+use crate::text::pattern::{MatchOptions, Pattern};
 
-/// Expands the words of one command, and remembers what that command needs to know about their expansion.
+/// The positions in a word at which a `~` is expanded.
+#[derive(Clone, Copy, PartialEq)]
+enum Tildes {
+    AtStart,
+    /// At the start and after each colon, as in the value of `PATH=~/bin:~/tools`.
+    AlsoAfterColons,
+}
+
+/// Whether the parts being expanded are inside double quotes.
+#[derive(Clone, Copy, PartialEq)]
+enum Quoting {
+    Quoted,
+    Unquoted,
+}
+
+/// Expands the words of one command, and records the side effects of that expansion on how the command runs.
 pub struct Expander<'a> {
     pub interpreter: &'a mut Interpreter,
-    /// Whether the values may decide what changes. If not, a `$(…)` is not worth a walk of the disk.
+    /// Whether the expanded values can affect which files change. If they cannot, the disk is not walked to compute the
+    /// output of a `$(…)`.
     are_values_wanted: bool,
-    /// Whether a `$(…)` has run. A command that has only assignments then takes its status from that.
+    /// Whether a `$(…)` has run. A command that has only assignments takes its exit status from the last `$(…)`.
     pub has_substituted: bool,
     /// Whether a glob has matched nothing, in a shell that treats that as an error.
     pub has_failed_glob: bool,
@@ -31,7 +48,7 @@ impl<'a> Expander<'a> {
         Self { interpreter, are_values_wanted: true, has_substituted: false, has_failed_glob: false }
     }
 
-    /// Does `work` one level deeper, unless a limit has been passed.
+    /// Runs `work` one level of nesting deeper. Skips `work` if a limit has been exceeded.
     fn nested(&mut self, work: impl FnOnce(&mut Self)) {
         if self.interpreter.limits.descend() {
             work(self);
@@ -39,7 +56,7 @@ impl<'a> Expander<'a> {
         }
     }
 
-    /// Expands a word that the shell may not get to, such as the default value of a variable that may be set.
+    /// Expands a word that bash may or may not expand, such as the default in `${x:-word}` when `x` is unknown.
     fn optional_text(&mut self, word: &[Part]) -> Arg {
         let mut text = Arg::new("");
         control::run_optional(self.interpreter, |interpreter| {
@@ -51,8 +68,14 @@ impl<'a> Expander<'a> {
         text
     }
 
-    /// Expands words into arguments. `wanted` says whether their values may decide what changes.
-    pub fn words(&mut self, words: &[Word], wanted: bool) -> Vec<Arg> {
+    /// Expands words into arguments.
+    pub fn words(&mut self, words: &[Word]) -> Vec<Arg> {
+        self.command_words(words, true)
+    }
+
+    /// Expands the words of a command into arguments. `wanted` says whether their values can affect which files
+    /// change. If they cannot, a `$(find …)` among the words is left unknown instead of walking the disk.
+    pub fn command_words(&mut self, words: &[Word], wanted: bool) -> Vec<Arg> {
         let outer = mem::replace(&mut self.are_values_wanted, wanted);
         let mut args = Vec::new();
         for word in words {
@@ -69,18 +92,18 @@ impl<'a> Expander<'a> {
     }
 
     fn word(&mut self, word: &Word, args: &mut Vec<Arg>) {
-        if !self.interpreter.limits.count_bytes(16) {
+        if !self.interpreter.limits.count_bytes(WORD_COST) {
             return;
         }
         let mut pieces = Vec::new();
         let assignment = if Assignment::from_word(word).is_some() { split_once(word, b"=") } else { None };
         match assignment {
             Some((name, value)) => {
-                self.pieces(&name, false, &mut pieces);
+                self.pieces(&name, Quoting::Unquoted, &mut pieces);
                 pieces.push(Piece::Bare(Arg::new("=")));
-                self.pieces_with_tildes(&value, true, &mut pieces);
+                self.pieces_with_tildes(&value, Tildes::AlsoAfterColons, &mut pieces);
             }
-            None => self.pieces_with_tildes(word, false, &mut pieces),
+            None => self.pieces_with_tildes(word, Tildes::AtStart, &mut pieces),
         }
         for mut field in fields::split(&mut self.interpreter.process(), pieces) {
             self.mark_placeholder(&mut field.arg);
@@ -93,6 +116,7 @@ impl<'a> Expander<'a> {
         }
     }
 
+    /// Makes `arg` unknown if it contains the placeholder of an enclosing `find` or `xargs`, such as `{}`.
     fn mark_placeholder(&self, arg: &mut Arg) {
         if let Some(placeholder) = &self.interpreter.context.placeholder
             && arg.bytes().windows(placeholder.text.len().max(1)).any(|window| window == placeholder.bytes())
@@ -103,18 +127,27 @@ impl<'a> Expander<'a> {
 
     /// Expands a word into one value, with no splitting or globbing.
     pub fn text(&mut self, word: &[Part]) -> Arg {
-        self.unsplit(word, false).arg
+        self.unsplit(word).arg
     }
 
-    /// Expands a word into one field. With `assigned`, a `~` after a colon is expanded too, as in an assignment.
-    pub fn unsplit(&mut self, word: &[Part], assigned: bool) -> Field {
+    /// Expands the value of an assignment, with no splitting or globbing. A `~` after a colon is expanded too.
+    pub fn assigned_value(&mut self, word: &[Part]) -> Arg {
+        self.single_field(word, Tildes::AlsoAfterColons).arg
+    }
+
+    /// Expands a word into one field, which holds both its text and its form as a pattern.
+    fn unsplit(&mut self, word: &[Part]) -> Field {
+        self.single_field(word, Tildes::AtStart)
+    }
+
+    fn single_field(&mut self, word: &[Part], tildes: Tildes) -> Field {
         let (mut pieces, mut field) = (Vec::new(), Field::new());
-        self.pieces_with_tildes(word, assigned, &mut pieces);
+        self.pieces_with_tildes(word, tildes, &mut pieces);
         for piece in pieces {
             let (value, quoted) = match piece {
                 Piece::Quoted(value) => (value, true),
-                Piece::Bare(value) | Piece::Loose(value) => (value, false),
-                Piece::Border => (Arg::new(" "), true),
+                Piece::Bare(value) | Piece::Splittable(value) => (value, false),
+                Piece::ItemBoundary => (Arg::new(" "), true),
             };
             field.push(value.bytes(), quoted);
             field.arg.inherit(&value);
@@ -123,12 +156,14 @@ impl<'a> Expander<'a> {
         field
     }
 
+    /// Returns whether `subject` matches `pattern`, as in `case` or `[[ a == b ]]`, or `None` if that is unknown.
     pub fn matches(&mut self, pattern: &[Part], subject: &Arg) -> Option<bool> {
-        let field = self.unsplit(pattern, false);
+        let field = self.unsplit(pattern);
         if field.pattern == b"*" {
             return Some(true);
         }
-        let rules = self.interpreter.shell.pattern_rules(self.interpreter.shell.options.nocasematch);
+        let shell = &self.interpreter.shell;
+        let rules = MatchOptions { ignore_case: shell.options.nocasematch, ..shell.pattern_rules() };
         let subject = subject.value()?;
         if !field.arg.known || !self.interpreter.limits.step() {
             return None;
@@ -144,7 +179,8 @@ impl<'a> Expander<'a> {
         arithmetic::evaluate(text.value()?, &mut self.interpreter.shell)
     }
 
-    pub fn pieces_with_tildes(&mut self, word: &[Part], after_colons: bool, pieces: &mut Vec<Piece>) {
+    /// Performs `~` expansion and the substitutions in an unquoted `word`, and appends the results to `pieces`.
+    fn pieces_with_tildes(&mut self, word: &[Part], tildes: Tildes, pieces: &mut Vec<Piece>) {
         for (index, part) in word.iter().enumerate() {
             let text = match part {
                 Part::Bare(text)
@@ -153,13 +189,15 @@ impl<'a> Expander<'a> {
                     text
                 }
                 _ => {
-                    self.pieces(&word[index..=index], false, pieces);
+                    self.pieces(&word[index..=index], Quoting::Unquoted, pieces);
                     continue;
                 }
             };
-            for (nth, segment) in text.split_inclusive(|&byte| after_colons && byte == b':').enumerate() {
+            for (nth, segment) in
+                text.split_inclusive(|&byte| tildes == Tildes::AlsoAfterColons && byte == b':').enumerate()
+            {
                 let end = segment.iter().position(|byte| b"/:".contains(byte));
-                // A quote or an expansion inside the user's name turns the `~` into text.
+                // A `~user` is not expanded if the user's name contains a quote or an expansion, as in `~"root"`.
                 let end = end.or((index + 1 == word.len()).then_some(segment.len()));
                 let starts_path = index == 0 || nth > 0;
                 let user =
@@ -172,6 +210,7 @@ impl<'a> Expander<'a> {
         }
     }
 
+    /// Returns the folder that `~user` expands to, or `None` if bash would leave the text as it is.
     fn tilde(&mut self, user: &[u8]) -> Option<Arg> {
         let unknown = Arg::unknown([b"~", user].concat());
         let home = match user {
@@ -189,7 +228,9 @@ impl<'a> Expander<'a> {
         )
     }
 
-    pub fn pieces(&mut self, word: &[Part], quoted: bool, pieces: &mut Vec<Piece>) {
+    /// Performs the substitutions in `word`, and appends the results to `pieces`. A `~` is not expanded.
+    fn pieces(&mut self, word: &[Part], quoting: Quoting, pieces: &mut Vec<Piece>) {
+        let quoted = quoting == Quoting::Quoted;
         for part in word {
             match part {
                 Part::Bare(text) | Part::Quoted(text) if !self.interpreter.limits.count_bytes(text.len()) => {
@@ -197,10 +238,10 @@ impl<'a> Expander<'a> {
                 Part::Bare(text) if !quoted => pieces.push(Piece::Bare(Arg::new(text))),
                 Part::Bare(text) | Part::Quoted(text) => pieces.push(Piece::Quoted(Arg::new(text))),
                 Part::DoubleQuoted(inner) if inner.is_empty() => pieces.push(Piece::Quoted(Arg::new(""))),
-                Part::DoubleQuoted(inner) => self.nested(|this| this.pieces(inner, true, pieces)),
+                Part::DoubleQuoted(inner) => self.nested(|this| this.pieces(inner, Quoting::Quoted, pieces)),
                 Part::Expansion(expansion) => self.nested(|this| this.expansion(expansion, quoted, pieces)),
                 Part::Array(words) => self.nested(|this| {
-                    let items = this.words(words, true);
+                    let items = this.words(words);
                     let mut text = Arg::unknown("(");
                     text.push(&Arg::join(&items, b" "));
                     text.push(&Arg::new(")"));
@@ -222,8 +263,9 @@ impl<'a> Expander<'a> {
             }
             ExpansionKind::Command(body) => {
                 let outer = mem::replace(&mut self.interpreter.context.is_substituted, true);
-                let (text, fed_by) =
-                    self.interpreter.capture(wanted, |interpreter| super::run_tested(interpreter, body));
+                let (text, fed_by) = self
+                    .interpreter
+                    .collect_output(wanted, |interpreter| super::run_tested(interpreter, body));
                 self.interpreter.context.is_substituted = outer;
                 let trimmed = text.map(|mut text| {
                     text.retain(|&byte| byte != 0);
@@ -235,10 +277,14 @@ impl<'a> Expander<'a> {
             }
             ExpansionKind::Process { body, writes } => {
                 let status = self.interpreter.shell.status;
+                // A `>(…)` reads from the command that writes to it, not from this shell's input.
                 let input = writes.then(|| mem::take(&mut self.interpreter.input));
-                let (text, fed_by) =
-                    self.interpreter.capture(wanted, |interpreter| super::run_tested(interpreter, body));
-                self.interpreter.input = input.unwrap_or_else(|| mem::take(&mut self.interpreter.input));
+                let (text, fed_by) = self
+                    .interpreter
+                    .collect_output(wanted, |interpreter| super::run_tested(interpreter, body));
+                if let Some(input) = input {
+                    self.interpreter.input = input;
+                }
                 self.interpreter.shell.status = status;
                 let source = fed_by.last().map_or(Stdin::Inherited, |&action| Stdin::Pipe(action));
                 self.interpreter.last_pipe =

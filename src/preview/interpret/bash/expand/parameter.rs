@@ -3,18 +3,21 @@
 use std::rc::Rc;
 
 use super::fields::Piece;
-use super::{Expander, patterns};
+use super::{Expander, Quoting, Tildes, patterns};
 use crate::preview::Arg;
+use crate::preview::interpret::limits::FIELD_COST;
 use crate::shell::{Operator, Parameter, Word, is_name, literal};
 use crate::text::pattern;
 
+/// A parameter's value, before any operator is applied to it.
 struct Value {
-    /// The parameter's items. The list is empty if it is unset.
+    /// The parameter's items. The list is empty if the parameter is unset.
     items: Vec<Arg>,
-    /// `@` or `*`, if the expansion names all the items.
+    /// The `@` or `*` of an expansion that selects all items, such as `$@` or `${list[*]}`.
     spread: Option<u8>,
 }
 
+/// Expands `parameter`, and appends the result to `pieces`. An unknown result is shown as `written`, its source text.
 pub fn expand(
     expander: &mut Expander<'_>,
     parameter: &Parameter,
@@ -23,7 +26,7 @@ pub fn expand(
     pieces: &mut Vec<Piece>,
 ) {
     let Value { items, mut spread } = look_up(expander, parameter, written);
-    if !expander.interpreter.limits.count_bytes(items.iter().map(|item| 64 + item.text.len()).sum()) {
+    if !expander.interpreter.limits.count_bytes(items.iter().map(|item| FIELD_COST + item.text.len()).sum()) {
         return;
     }
     let mut unknown = Arg::unknown(written);
@@ -33,7 +36,8 @@ pub fn expand(
     let stops_if_unset =
         expander.interpreter.shell.options.nounset && expander.interpreter.context.script.is_some();
     let items = match &parameter.operator {
-        // Under `set -u` a script stops here, unless the variable is set where guard cannot see it.
+        // Under `set -u`, an unset variable stops the script. If the script does continue, the variable was set in a
+        // way that guard cannot see, so its value is unknown.
         Operator::None if items.is_empty() && spread.is_none() && stops_if_unset => None,
         Operator::None => Some(items),
         Operator::IfUnset { word, .. } if !known => {
@@ -54,13 +58,14 @@ pub fn expand(
                     expander.interpreter.shell.set(&parameter.name, value.clone());
                     Some(vec![value])
                 }
-                // bash would stop here, unless the variable is set where guard cannot see it.
+                // `${name:?}` stops the shell here, unless the variable was set in a way that guard cannot see. So the
+                // value is unknown.
                 (b'?', true) => None,
                 _ => Some(items),
             }
         }
         Operator::Length => {
-            let utf8 = expander.interpreter.shell.pattern_rules(false).utf8;
+            let utf8 = expander.interpreter.shell.pattern_rules().utf8;
             let characters =
                 || items.first().map_or(0, |item| pattern::boundaries(item.bytes(), utf8).len() - 1);
             let length = if spread.take().is_some() { items.len() } else { characters() };
@@ -86,20 +91,23 @@ pub fn expand(
         if crate::text::secrets::is_secret_name(parameter.name.as_bytes()) {
             item.secret_variable.get_or_insert_with(|| parameter.name.clone());
         }
-        pieces.extend((index > 0).then_some(Piece::Border));
+        pieces.extend((index > 0).then_some(Piece::ItemBoundary));
         pieces.push(Piece::expanded(item, quoted));
     }
 }
 
+/// Expands the `word` of `${name:-word}` or `${name:+word}`, and appends the result to `pieces`.
 fn default_word(expander: &mut Expander<'_>, word: &Word, quoted: bool, pieces: &mut Vec<Piece>) {
     if quoted {
         pieces.push(Piece::Quoted(Arg::new("")));
-        return expander.pieces(word, true, pieces);
+        return expander.pieces(word, Quoting::Quoted, pieces);
     }
     let mut inner = Vec::new();
-    expander.pieces_with_tildes(word, false, &mut inner);
+    expander.pieces_with_tildes(word, Tildes::AtStart, &mut inner);
     pieces.extend(
-        inner.into_iter().map(|piece| if let Piece::Bare(text) = piece { Piece::Loose(text) } else { piece }),
+        inner
+            .into_iter()
+            .map(|piece| if let Piece::Bare(text) = piece { Piece::Splittable(text) } else { piece }),
     );
 }
 
@@ -116,7 +124,9 @@ fn look_up(expander: &mut Expander<'_>, parameter: &Parameter, written: &[u8]) -
         "#" if is_exact(&arguments) => {
             return one(Some(Arg::new(arguments.len().saturating_sub(1).to_string())));
         }
-        "?" if expander.interpreter.shell.status == Some(true) && expander.interpreter.shell.decided => {
+        "?" if expander.interpreter.shell.status == Some(true)
+            && expander.interpreter.shell.is_status_definite =>
+        {
             return one(Some(Arg::new("0")));
         }
         _ if is_name(name.as_bytes()) => expander.interpreter.shell.variable(name).items,
@@ -151,6 +161,8 @@ fn look_up(expander: &mut Expander<'_>, parameter: &Parameter, written: &[u8]) -
     }
 }
 
+/// Evaluates `${name:offset:length}`, which selects characters of a string or items of a list. Returns `None` if the
+/// result is unknown.
 fn slice(
     expander: &mut Expander<'_>,
     parameter: &Parameter,
@@ -158,12 +170,13 @@ fn slice(
     offset: &Word,
     length: Option<&Word>,
 ) -> Option<Vec<Arg>> {
-    let (offset, length) = (expander.arithmetic(offset), length.map(|length| expander.arithmetic(length)));
+    let offset = expander.arithmetic(offset);
+    let length = length.map_or(Some(i64::MAX), |length| expander.arithmetic(length));
     let range = |count: usize| {
         let Some(start) = from_either_end(offset?, count).filter(|start| *start <= count) else {
             return Some(0..0);
         };
-        let end = match length.unwrap_or(Some(i64::MAX))? {
+        let end = match length? {
             length @ ..0 => from_either_end(length, count).filter(|end| *end >= start)?,
             length => count.min(start.saturating_add(length as usize)),
         };
@@ -175,7 +188,7 @@ fn slice(
         return items.iter().all(|item| item.known).then_some(items[range(items.len())?].to_vec());
     }
     let Some(item) = value.items.first() else { return Some(Vec::new()) };
-    let boundaries = pattern::boundaries(item.value()?, expander.interpreter.shell.pattern_rules(false).utf8);
+    let boundaries = pattern::boundaries(item.value()?, expander.interpreter.shell.pattern_rules().utf8);
     let range = range(boundaries.len() - 1)?;
     Some(vec![item.with_text(&item.bytes()[boundaries[range.start]..boundaries[range.end]])])
 }

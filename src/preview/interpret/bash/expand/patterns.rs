@@ -1,4 +1,4 @@
-//! The operators of `${…}` that trim, replace or change the case of a value.
+//! Evaluates the operators of `${…}` that trim, replace or change the case of a value.
 
 use super::Expander;
 use crate::preview::Arg;
@@ -6,39 +6,43 @@ use crate::preview::interpret::limits::Limits;
 use crate::shell::Operator;
 use crate::text::pattern::{self, Pattern};
 
-/// The longest value that a pattern is searched in. The cost grows with the square of the length, so the result
-/// for a longer value is unknown.
+/// The longest value that is searched for a pattern. The cost grows with the square of the length, so the result for a
+/// longer value is left unknown.
 const MAX_SEARCHED: usize = 4096;
 
+/// The length of a replacement beyond which no more `&` are expanded in it, to bound memory.
+const MAX_REPLACEMENT: usize = 16 * MAX_SEARCHED;
+
+/// Applies `operator` to each of `items`. Returns `None` if the result is unknown.
 pub fn transform(expander: &mut Expander<'_>, operator: &Operator, items: &[Arg]) -> Option<Vec<Arg>> {
-    let rules = expander.interpreter.shell.pattern_rules(false);
+    let rules = expander.interpreter.shell.pattern_rules();
     let (pattern, with) = match operator {
         Operator::Trim { pattern, .. } | Operator::Other(pattern) => (&pattern[..], &[][..]),
         Operator::Replace { pattern, with, .. } => (&pattern[..], &with[..]),
         _ => (&[][..], &[][..]),
     };
-    let (written, with) = (expander.unsplit(pattern, false), expander.unsplit(with, false));
-    if !written.arg.known || !with.arg.known || matches!(operator, Operator::Other(_)) {
+    let (field, with) = (expander.unsplit(pattern), expander.unsplit(with));
+    if !field.arg.known || !with.arg.known || matches!(operator, Operator::Other(_)) {
         return None;
     }
-    let pattern = Pattern::new(&written.pattern, rules);
+    let pattern = Pattern::new(&field.pattern, rules);
     let mut results = Vec::new();
     for item in items {
         let text =
             item.value().filter(|text| text.len() <= MAX_SEARCHED && expander.interpreter.limits.step())?;
         let starts = pattern::boundaries(text, rules.utf8);
+        // This finds each offset from which the rest of the text matches the pattern.
         let mut suffixes = || -> Option<Vec<usize>> {
-            let tested = starts.iter().map(|&at| {
-                Some((at, expander.interpreter.limits.step().then(|| pattern.matches(&text[at..]))??))
-            });
-            Some(
-                tested
-                    .collect::<Option<Vec<_>>>()?
-                    .into_iter()
-                    .filter(|(_, found)| *found)
-                    .map(|(at, _)| at)
-                    .collect(),
-            )
+            let mut offsets = Vec::new();
+            for &at in &starts {
+                if !expander.interpreter.limits.step() {
+                    return None;
+                }
+                if pattern.matches(&text[at..])? {
+                    offsets.push(at);
+                }
+            }
+            Some(offsets)
         };
         results.push(item.with_text(match *operator {
             Operator::Trim { suffix: false, longest, .. } => {
@@ -63,6 +67,8 @@ pub fn transform(expander: &mut Expander<'_>, operator: &Operator, items: &[Arg]
     Some(results)
 }
 
+/// Replaces the first match of `pattern` in `text`. If `mode` is `/`, every match is replaced, and if it is `#`, only a
+/// match at the start. `starts` holds the offsets of the characters in `text`.
 fn replace(
     limits: &mut Limits,
     text: &[u8],
@@ -76,9 +82,12 @@ fn replace(
         if at < done {
             continue;
         }
-        let length = limits.step().then(|| pattern.prefixes(&text[at..]))??.pop();
-        let matches_nothing = mode == Some(b'#') || text.is_empty() && !pattern.is_literal();
-        let length = length.filter(|length| *length > 0 || matches_nothing);
+        if !limits.step() {
+            return None;
+        }
+        let length = pattern.prefixes(&text[at..])?.pop();
+        let allows_empty_match = mode == Some(b'#') || text.is_empty() && !pattern.is_literal();
+        let length = length.filter(|length| *length > 0 || allows_empty_match);
         if let Some(length) = length {
             limits.count_bytes(with.len() * (length + 1)).then_some(())?;
             result.extend(&text[done..at]);
@@ -93,12 +102,12 @@ fn replace(
     Some(result)
 }
 
-/// Builds the replacement text of `${name/pattern/with}`, in which an unquoted `&` stands for what was matched.
+/// Builds the replacement text of `${name/pattern/with}`. An unquoted `&` in `with` becomes the `matched` text.
 fn replacement(escaped: &[u8], matched: &[u8]) -> Vec<u8> {
     let (mut text, mut bytes) = (Vec::new(), escaped.iter().copied());
     while let Some(byte) = bytes.next() {
         match byte {
-            b'&' if text.len() < 16 * MAX_SEARCHED => text.extend(matched),
+            b'&' if text.len() < MAX_REPLACEMENT => text.extend(matched),
             b'\\' => text.push(bytes.next().unwrap_or(byte)),
             _ => text.push(byte),
         }

@@ -1,4 +1,4 @@
-//! Parses `find`'s command line, with the true precedence of its operators.
+//! Parses `find`'s command line into its options and an expression tree.
 
 use std::fs::Metadata;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -13,7 +13,9 @@ use crate::text::pattern::Pattern;
 
 /// A node of `find`'s expression: an operator, a test or an action.
 pub enum Expression {
+    /// Expressions that are joined by `-a`, or by no operator.
     All(Vec<Expression>),
+    /// Expressions that are joined by `-o`.
     Any(Vec<Expression>),
     /// Expressions that are joined by commas. The last one gives the value.
     Each(Vec<Expression>),
@@ -26,21 +28,23 @@ pub enum Expression {
     Empty,
     Metadata(Box<dyn Fn(&Metadata) -> bool>),
     Newer(Arg),
-    /// A test that is not worked out.
+    /// A test that the preview does not evaluate, such as `-readable`.
     Unknown,
     Prune,
     Quit,
     Delete,
-    /// Prints the path, followed by this byte. `None` stands for a format that is not worked out.
+    /// Prints the path, followed by this byte. `None` is a format that the preview does not compute, as with `-printf`.
     Print(Option<u8>),
     /// Runs the command with this index in [`Search::commands`].
     Run(usize),
 }
 
-/// A command that `-exec` or one of its relatives runs.
+/// A command that `-exec`, `-execdir`, `-ok` or `-okdir` runs.
 pub struct Execution {
     pub argv: Vec<Arg>,
+    /// Whether the command runs once on all the matches, as with `-exec … {} +`.
     pub batched: bool,
+    /// Whether the command runs in each match's own folder, as with `-execdir`.
     pub in_folder: bool,
 }
 
@@ -49,24 +53,28 @@ pub struct Execution {
 pub struct Search {
     pub roots: Vec<Arg>,
     pub commands: Vec<Execution>,
-    /// The files that `-fprint` and its relatives write.
-    pub reports: Vec<Arg>,
+    /// The files that `-fprint`, `-fprint0`, `-fprintf` and `-fls` write.
+    pub output_files: Vec<Arg>,
     pub follows_roots: bool,
     pub follows_links: bool,
+    /// Whether a folder's contents are visited before the folder itself, as with `-depth` and `-delete`.
     pub contents_first: bool,
     pub one_filesystem: bool,
     pub min_depth: usize,
     pub max_depth: Option<usize>,
     pub deletes: bool,
     pub prints: bool,
-    /// Whether part of the command line could not be read, so that the matches are unknown.
-    pub unclear: bool,
+    /// Whether part of the command line could not be parsed, so that the matches are unknown.
+    pub is_unclear: bool,
 }
 
+/// A recursive-descent parser over `find`'s arguments.
 struct Reader<'a> {
     rest: &'a [Arg],
     search: Search,
+    /// The syntax of `-regex`, or `None` after a `-regextype` that the preview does not support.
     flavor: Option<Flavor>,
+    /// Whether `-daystart` was given. Tests on a file's age are then not evaluated.
     from_midnight: bool,
 }
 
@@ -76,13 +84,13 @@ pub fn parse(args: &[Arg]) -> (Search, Expression) {
     reader.read_roots();
     let mut expression = reader.list(0);
     while !reader.rest.is_empty() {
-        // This is a stray `)`. Reading goes on, so that the commands after it are still found.
-        reader.search.unclear = true;
+        // This is an unmatched `)`. Parsing continues, so that any `-exec` after it is still found.
+        reader.search.is_unclear = true;
         reader.rest = &reader.rest[1..];
         reader.list(0);
     }
     let search = &mut reader.search;
-    if !search.prints && !search.deletes && search.commands.is_empty() && search.reports.is_empty() {
+    if !search.prints && !search.deletes && search.commands.is_empty() && search.output_files.is_empty() {
         search.prints = true;
         expression = Expression::All(vec![expression, Expression::Print(Some(b'\n'))]);
     }
@@ -90,7 +98,7 @@ pub fn parse(args: &[Arg]) -> (Search, Expression) {
 }
 
 impl Expression {
-    /// Whether the expression is `-delete` with no test that could spare anything.
+    /// Returns whether the expression is just `-delete`, with no test that could spare a file.
     pub fn deletes_everything(&self) -> bool {
         match self {
             Self::All(parts) => parts.iter().all(|part| matches!(part, Self::Delete | Self::Constant(true))),
@@ -127,6 +135,7 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// Reads one or more `part`s that are separated by any of `signs`, and combines them with `join`.
     fn joined(
         &mut self,
         signs: &[&str],
@@ -161,19 +170,20 @@ impl<'a> Reader<'a> {
                 negated = !negated;
             }
             let part = if depth < MAX_NESTING && self.eat(&["("]) {
-                self.search.unclear |= self.rest.is_empty();
+                self.search.is_unclear |= self.rest.is_empty();
                 let inner = self.list(depth + 1);
                 self.eat(&[")"]).then_some(inner)
             } else {
                 self.primary()
             };
-            self.search.unclear |= part.is_none();
+            self.search.is_unclear |= part.is_none();
             let part = part.unwrap_or(Expression::Unknown);
             parts.push(if negated { Expression::Not(Box::new(part)) } else { part });
         }
         Expression::All(parts)
     }
 
+    /// Reads one test, action or option. Returns `None` if it cannot be parsed.
     fn primary(&mut self) -> Option<Expression> {
         let name = str::from_utf8(self.next()?.value()?.strip_prefix(b"-")?).ok()?;
         let search = &mut self.search;
@@ -196,11 +206,11 @@ impl<'a> Reader<'a> {
             }
             "print" | "print0" | "ls" => {
                 search.prints = true;
-                return Some(Expression::Print((name != "ls").then_some(if name == "print" {
-                    b'\n'
-                } else {
-                    0
-                })));
+                return Some(Expression::Print(match name {
+                    "print" => Some(b'\n'),
+                    "print0" => Some(0),
+                    _ => None,
+                }));
             }
             "exec" | "execdir" | "ok" | "okdir" => return Some(self.command(name.ends_with("dir"))),
             _ => {
@@ -219,7 +229,7 @@ impl<'a> Reader<'a> {
             self.rest.split_at((0..self.rest.len()).find(|&at| ends(at)).unwrap_or(self.rest.len()));
         self.rest = rest;
         let end = self.next();
-        self.search.unclear |= end.is_none();
+        self.search.is_unclear |= end.is_none();
         let batched = end.is_some_and(|end| end.text == "+") && !in_folder;
         self.search.commands.push(Execution { argv: argv.to_vec(), batched, in_folder });
         Expression::Run(self.search.commands.len() - 1)
@@ -231,7 +241,7 @@ impl<'a> Reader<'a> {
             "mindepth" => self.search.min_depth = value.lossy().parse().ok()?,
             "regextype" => self.flavor = Flavor::named(&value.lossy()),
             "fprint" | "fprint0" | "fls" | "fprintf" => {
-                self.search.reports.push(value.clone());
+                self.search.output_files.push(value.clone());
                 self.rest = self.rest.get(usize::from(name == "fprintf")..)?;
             }
             "printf" => {
@@ -256,32 +266,29 @@ impl<'a> Reader<'a> {
             }
             "type" if bytes.iter().all(|letter| b"fdl,".contains(letter)) => Expression::Type(bytes.to_vec()),
             "newer" => Expression::Newer(value.clone()),
-            "links" => compared(&text, |metadata| Stat::from(metadata).links.into())?,
-            "inum" => compared(&text, |metadata| Stat::from(metadata).ino.into())?,
-            "uid" => compared(&text, |metadata| Stat::from(metadata).uid.into())?,
-            "gid" => compared(&text, |metadata| Stat::from(metadata).gid.into())?,
+            "links" => numeric_test(&text, |metadata| Stat::from(metadata).links.into())?,
+            "inum" => numeric_test(&text, |metadata| Stat::from(metadata).ino.into())?,
+            "uid" => numeric_test(&text, |metadata| Stat::from(metadata).uid.into())?,
+            "gid" => numeric_test(&text, |metadata| Stat::from(metadata).gid.into())?,
             "size" => {
                 let units = [('c', 1), ('w', 2), ('b', 512), ('k', 1 << 10), ('M', 1 << 20), ('G', 1 << 30)];
                 let suffixed =
                     units.iter().find_map(|(suffix, unit)| Some((text.strip_suffix(*suffix)?, *unit)));
                 let (number, unit) = suffixed.unwrap_or((&text, 512));
-                compared(number, move |metadata| metadata.len().div_ceil(unit).into())?
+                numeric_test(number, move |metadata| metadata.len().div_ceil(unit).into())?
             }
             "mtime" | "atime" | "ctime" | "mmin" | "amin" | "cmin" if !self.from_midnight => {
                 let now = i128::from(SystemTime::now().duration_since(UNIX_EPOCH).ok()?.as_secs());
                 let (which, in_days, at_most) =
                     (name.as_bytes()[0], name.ends_with("time"), text.starts_with('-'));
-                compared(&text, move |metadata| {
-                    let times = [
-                        (b'm', Stat::from(metadata).mtime.0),
-                        (b'a', last_read(metadata)),
-                        (b'c', Stat::from(metadata).ctime / 1_000_000_000),
-                    ];
-                    let age = now
-                        - times
-                            .iter()
-                            .find(|(letter, _)| *letter == which)
-                            .map_or(0, |(_, time)| i128::from(*time));
+                numeric_test(&text, move |metadata| {
+                    let stat = Stat::from(metadata);
+                    let time = match which {
+                        b'm' => stat.mtime.0,
+                        b'a' => last_read(metadata),
+                        _ => stat.ctime / 1_000_000_000,
+                    };
+                    let age = now - i128::from(time);
                     // find rounds an age in days down, and an age in minutes up.
                     if in_days { age.div_euclid(86_400) } else { age.div_euclid(60) + i128::from(!at_most) }
                 })?
@@ -300,8 +307,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Builds a test from a number of the form `+N`, `-N` or `N`.
-fn compared(text: &str, measure: impl Fn(&Metadata) -> i128 + 'static) -> Option<Expression> {
+/// Builds a test that compares `measure` with `text`, which is `+N` for more than N, `-N` for less, or `N` for equal.
+fn numeric_test(text: &str, measure: impl Fn(&Metadata) -> i128 + 'static) -> Option<Expression> {
     let wanted = text.starts_with('+').cmp(&text.starts_with('-'));
     let number: i128 = text.trim_start_matches(['+', '-']).parse().ok()?;
     Some(Expression::Metadata(Box::new(move |metadata| measure(metadata).cmp(&number) == wanted)))

@@ -1,4 +1,4 @@
-//! Follows `find`. It walks the simulated disk, but only if the matches affect the prediction.
+//! Simulates `find`. The simulated disk is walked only if the matches can affect which files change.
 
 mod expression;
 
@@ -10,14 +10,33 @@ use super::xargs::substitute;
 use crate::platform::Stat;
 use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::{Kind, Place};
+use crate::preview::interpret::folders::PathMode;
 use crate::preview::interpret::{Interpreter, Status, folders, launch, record, relevance};
 use crate::preview::tools::{ToolRun, WriteMode};
 use crate::preview::{Action, Arg};
 
-/// A note for an action's unknowns. Unlike the other notes, it means that less may change than is listed, not
-/// more.
+/// A note for `Action::unknown` that says that a filter could not be evaluated. Every other note there means that more
+/// files may change than are listed, whereas this note means that fewer may.
 pub const MAY_SELECT_FEWER: &str = "the search may select fewer files than are listed";
 
+/// A search from `/` is walked only if its `-maxdepth` is at most this.
+const MAX_DEPTH_FROM_ROOT: usize = 2;
+
+/// Paths of this length or more are skipped, since no system call would accept them.
+const MAX_PATH_BYTES: usize = 4096;
+
+/// Evaluating this many tests of a long expression counts as one step against the interpreter's limits.
+const TESTS_PER_STEP: usize = 64;
+
+/// The progress of one `-exec` command during a walk.
+#[derive(Clone, Default)]
+struct CommandState {
+    /// The matches collected so far for `-exec … {} +`, which runs after the walk.
+    batch: Vec<Arg>,
+    has_run: bool,
+}
+
+/// A file or folder that the walk has yet to visit.
 struct Entry {
     /// The entry's path as find would print it.
     shown: Vec<u8>,
@@ -33,78 +52,90 @@ impl Entry {
     }
 }
 
-/// One run of `find`, while it goes through its roots.
+/// The state of one `find` command while it walks its starting points.
 struct FindWalk<'a> {
     interpreter: &'a mut Interpreter,
     search: &'a Search,
     /// The index of find's own action.
     action: usize,
     root: &'a Arg,
-    /// For each command, the paths waiting for a batch, and whether it has run.
-    batches: Vec<(Vec<Arg>, bool)>,
+    /// The progress of each command in `search.commands`, in the same order.
+    command_states: Vec<CommandState>,
     pruned: bool,
-    /// Whether something was selected by a test that could not be worked out.
-    unsure: bool,
+    /// Whether an entry was selected although a test could not be evaluated for it, so that the real `find` may skip
+    /// it.
+    may_select_fewer: bool,
 }
 
 pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let (search, expression) = expression::parse(&argv[1..]);
     let action = interpreter.actions.len();
     record::harmless(interpreter, argv);
-    as_find(interpreter, action, |tool| {
-        search.reports.iter().for_each(|file| tool.write(file, WriteMode::Overwrite))
+    update_action(interpreter, action, |tool| {
+        search.output_files.iter().for_each(|file| tool.write(file, WriteMode::Overwrite))
     });
     let changes_files =
         search.deletes || search.commands.iter().any(|command| relevance::may_change_files(&command.argv));
     let matters = changes_files || search.prints && interpreter.output.wanted;
     let printed = interpreter.output.text.as_ref().map(Vec::len);
-    let batches = vec![(Vec::new(), false); search.commands.len()];
+    let command_states = vec![CommandState::default(); search.commands.len()];
     let mut walk = FindWalk {
         interpreter,
         search: &search,
         action,
         root: &search.roots[0],
-        batches,
+        command_states,
         pruned: false,
-        unsure: false,
+        may_select_fewer: false,
     };
     for root in &search.roots {
         walk.root = root;
-        let is_worth_walking = matters && !search.unclear && !walk.interpreter.is_ruled_out();
-        let place = if is_worth_walking { walk.interpreter.locate(root, search.follows_roots) } else { None };
+        let is_worth_walking = matters && !search.is_unclear && !walk.interpreter.is_ruled_out();
+        let place = if !is_worth_walking {
+            None
+        } else if search.follows_roots {
+            walk.interpreter.locate(root)
+        } else {
+            walk.interpreter.locate_no_follow(root)
+        };
         if !place.is_some_and(|place| walk.walk_root(&expression, place)) {
-            walk.give_up();
+            walk.use_unknown_match();
         }
     }
-    let FindWalk { batches, unsure, .. } = walk;
-    for (command, (paths, has_run)) in search.commands.iter().zip(batches) {
+    let FindWalk { command_states, may_select_fewer, .. } = walk;
+    for (command, CommandState { batch: paths, has_run }) in search.commands.iter().zip(command_states) {
         if !paths.is_empty() {
-            launch::start_for(
+            launch::start_wrapped(
                 interpreter,
                 "find",
                 [&command.argv[..command.argv.len() - 1], &paths].concat(),
                 None,
             );
         } else if !has_run {
-            let unknown = any_match(&search.roots[0]);
-            launch::start_for_nothing(interpreter, "find", with_path(command, &unknown), unknown);
+            let unknown = unknown_match(&search.roots[0]);
+            launch::start_without_input(interpreter, "find", with_path(command, &unknown), unknown);
         }
     }
-    // With no matches on an uncertain disk, the output counts as unknown. An earlier program may make matching
-    // files, and a loop over an empty list would hide its body from the policy.
+    // If nothing matched but an earlier program with unknown effects may have created matching files, the output is
+    // unknown. An empty list would hide the body of a loop over the matches from the policy.
     if search.prints
         && !interpreter.disk.is_certain()
         && interpreter.output.text.as_ref().map(Vec::len) == printed
     {
         interpreter.print(None);
     }
-    if unsure && changes_files {
-        as_find(interpreter, action, |tool| tool.note(MAY_SELECT_FEWER.into()));
+    if may_select_fewer && changes_files {
+        update_action(interpreter, action, |tool| tool.note(MAY_SELECT_FEWER.into()));
     }
     interpreter.shell.set_status(None);
 }
 
-fn as_find(interpreter: &mut Interpreter, action: usize, work: impl FnOnce(&mut ToolRun<'_>)) -> Status {
+/// Runs `work` on the simulated disk, and adds its changes to find's action, which has the index `action`.
+fn update_action(
+    interpreter: &mut Interpreter,
+    action: usize,
+    work: impl FnOnce(&mut ToolRun<'_>),
+) -> Status {
     let mut taken: Action = mem::take(interpreter.actions.get_mut(action)?);
     let status = record::use_tool(interpreter, &mut taken, "find", work);
     interpreter.actions[action] = taken;
@@ -112,25 +143,32 @@ fn as_find(interpreter: &mut Interpreter, action: usize, work: impl FnOnce(&mut 
 }
 
 impl FindWalk<'_> {
-    /// Uses an unknown path in place of the matches below a root that was not walked to the end.
-    fn give_up(&mut self) {
-        let unknown = any_match(self.root);
+    /// Simulates find's actions on one unknown path, in place of the matches below a root that was not fully walked.
+    fn use_unknown_match(&mut self) {
+        let unknown = unknown_match(self.root);
         if self.search.deletes {
-            as_find(self.interpreter, self.action, |tool| tool.note_about("-delete in", self.root));
+            update_action(self.interpreter, self.action, |tool| tool.note_about("-delete in", self.root));
         }
         if self.search.prints {
             self.interpreter.print(None);
         }
-        for (command, (_, has_run)) in self.search.commands.iter().zip(&mut self.batches) {
+        for (command, CommandState { has_run, .. }) in
+            self.search.commands.iter().zip(&mut self.command_states)
+        {
             *has_run = true;
             self.interpreter.subshell(|interpreter| {
                 interpreter.shell.folder.take_if(|_| command.in_folder);
-                launch::start_for(interpreter, "find", with_path(command, &unknown), Some(unknown.clone()));
+                launch::start_wrapped(
+                    interpreter,
+                    "find",
+                    with_path(command, &unknown),
+                    Some(unknown.clone()),
+                );
             });
         }
     }
 
-    /// Walks one root, and returns whether it got through the whole tree.
+    /// Walks the tree at `root`, and returns whether the walk was complete.
     fn walk_root(&mut self, expression: &Expression, root: Place) -> bool {
         let search = self.search;
         if !root.exists() {
@@ -144,13 +182,14 @@ impl FindWalk<'_> {
             && !search.follows_links
         {
             let keeps_root = search.min_depth == 1 || self.root.last_part() == b".";
-            as_find(self.interpreter, self.action, |tool| {
+            update_action(self.interpreter, self.action, |tool| {
                 if keeps_root { tool.empty(&root) } else { tool.remove(&root) }
             });
             return true;
         }
-        // A deep search from `/` is not walked. No budget would reach its end, and its first entries say nothing.
-        if root.path == Path::new("/") && search.max_depth.is_none_or(|depth| depth > 2) {
+        // A deep search from `/` is not walked. It could not finish in time, and its first few matches would tell the
+        // user nothing.
+        if root.path == Path::new("/") && search.max_depth.is_none_or(|depth| depth > MAX_DEPTH_FROM_ROOT) {
             self.interpreter.disk.budget.partial = true;
             return false;
         }
@@ -173,7 +212,8 @@ impl FindWalk<'_> {
                 && !(search.one_filesystem && is_elsewhere());
             self.pruned = false;
             if !(descends && search.contents_first) && entry.depth >= search.min_depth {
-                self.evaluate(expression, &entry, true);
+                let sure = true;
+                self.evaluate(expression, &entry, sure);
             }
             if descends && !self.pruned {
                 let children = self.children(&entry);
@@ -198,7 +238,7 @@ impl FindWalk<'_> {
                 }
             }
             let shown = [&folder.shown, slash, name.as_bytes()].concat();
-            children.extend((shown.len() < 4096).then_some(Entry {
+            children.extend((shown.len() < MAX_PATH_BYTES).then_some(Entry {
                 shown,
                 place,
                 depth: folder.depth + 1,
@@ -208,20 +248,21 @@ impl FindWalk<'_> {
         children
     }
 
-    /// Evaluates the expression for one entry. `sure` is false if an earlier test could not be worked out.
+    /// Evaluates `expression` for one entry, and simulates its actions. `sure` is false if an earlier test had an
+    /// unknown result, so that the real `find` may not get this far.
     fn evaluate(&mut self, expression: &Expression, entry: &Entry, mut sure: bool) -> Status {
         let path = &entry.place.path;
         match expression {
             Expression::All(parts) | Expression::Any(parts) => {
-                let goes_on = matches!(expression, Expression::All(_));
-                let mut result = Some(goes_on);
+                let is_conjunction = matches!(expression, Expression::All(_));
+                let mut result = Some(is_conjunction);
                 for (index, part) in parts.iter().enumerate() {
-                    if index % 64 == 63 && !self.interpreter.limits.step() {
+                    if (index + 1).is_multiple_of(TESTS_PER_STEP) && !self.interpreter.limits.step() {
                         return None;
                     }
                     match self.evaluate(part, entry, sure) {
                         None => (result, sure) = (None, false),
-                        Some(value) if value != goes_on => return Some(value),
+                        Some(value) if value != is_conjunction => return Some(value),
                         Some(_) => {}
                     }
                 }
@@ -248,7 +289,7 @@ impl FindWalk<'_> {
             },
             Expression::Metadata(test) => Some(test(&self.interpreter.disk.metadata(path)?)),
             Expression::Newer(reference) => {
-                let reference = self.interpreter.locate(reference, false)?;
+                let reference = self.interpreter.locate_no_follow(reference)?;
                 Some(
                     self.interpreter.disk.metadata(path)?.modified().ok()?
                         > self.interpreter.disk.metadata(&reference.path)?.modified().ok()?,
@@ -260,9 +301,9 @@ impl FindWalk<'_> {
                 Some(true)
             }
             Expression::Quit => {
-                // The result is unknown, since which match comes first depends on the order of entries on the
-                // disk.
-                self.unsure = true;
+                // `-quit` stops at the first match, which depends on the order of directory entries. So the walk
+                // continues, and treats every match as possible.
+                self.may_select_fewer = true;
                 self.interpreter.print(None);
                 Some(true)
             }
@@ -272,23 +313,24 @@ impl FindWalk<'_> {
                 Some(true)
             }
             Expression::Delete => {
-                self.unsure |= !sure;
-                let place = self.interpreter.locate(&Arg::new(&entry.shown), false)?;
+                self.may_select_fewer |= !sure;
+                let place = self.interpreter.locate_no_follow(&Arg::new(&entry.shown))?;
                 let removable = entry.name() != b"."
                     && (!place.is_folder() || self.interpreter.disk.is_empty(&place.path));
-                as_find(self.interpreter, self.action, |tool| {
+                update_action(self.interpreter, self.action, |tool| {
                     if removable { tool.remove(&place) } else { tool.fail() }
                 })
             }
             Expression::Run(index) => {
-                self.unsure |= !sure;
+                self.may_select_fewer |= !sure;
                 self.run_on(*index, entry)
             }
         }
     }
 
     fn run_on(&mut self, index: usize, entry: &Entry) -> Status {
-        let (command, (batch, has_run)) = (&self.search.commands[index], &mut self.batches[index]);
+        let (command, CommandState { batch, has_run }) =
+            (&self.search.commands[index], &mut self.command_states[index]);
         let mut path = self.root.with_text(&entry.shown);
         if command.batched {
             batch.push(path);
@@ -298,16 +340,21 @@ impl FindWalk<'_> {
         self.interpreter.subshell(|interpreter| {
             if command.in_folder {
                 let parent = Path::new(&path.text).parent().unwrap_or(Path::new("/"));
-                folders::go_to(&mut interpreter.process(), &Arg::new(parent.as_os_str().as_bytes()), true);
+                folders::go_to(
+                    &mut interpreter.process(),
+                    &Arg::new(parent.as_os_str().as_bytes()),
+                    PathMode::Physical,
+                );
                 path = path.with_text([b"./", entry.name()].concat());
             }
-            launch::start_for(interpreter, "find", with_path(command, &path), None);
+            launch::start_wrapped(interpreter, "find", with_path(command, &path), None);
         });
         self.interpreter.shell.status
     }
 }
 
-fn any_match(root: &Arg) -> Arg {
+/// Returns an unknown path that represents any match below `root`. It is shown as `root/{}`.
+fn unknown_match(root: &Arg) -> Arg {
     let folder = root.bytes().strip_suffix(b"/").unwrap_or(root.bytes());
     Arg { known: false, ..root.with_text([folder, b"/{}"].concat()) }
 }
