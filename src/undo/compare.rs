@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use super::conflict::ConflictKind;
-use super::goal::{Goal, Item, Seen};
+use super::goal::{Goal, LocatedTrack, SeenFile};
 use super::later::LaterHistory;
 use super::merge::LARGEST_TEXT;
 use super::view::View;
@@ -25,7 +25,7 @@ impl Comparer<'_> {
     pub fn difference(
         &self,
         path: &Path,
-        seen: Option<&Seen<'_>>,
+        seen: Option<&SeenFile<'_>>,
         expected: Option<&Version>,
     ) -> Option<ConflictKind> {
         let (seen, expected) = match (seen, expected) {
@@ -43,9 +43,10 @@ impl Comparer<'_> {
         (now.mode != then.mode || has_new_owner).then_some(ConflictKind::Metadata)
     }
 
+    /// Returns whether the file, as `goal` describes it so far, matches `version`.
     pub fn is_like(&self, path: &Path, goal: &Goal, version: Option<&Version>) -> bool {
         let seen = goal.seen(self.view);
-        // No record lists what a tree held, so only the very same folder can match a tree.
+        // If a folder was recorded as a whole, its contents are not known, so only the same inode can match it.
         let is_other_tree = seen
             .as_ref()
             .zip(version)
@@ -53,31 +54,33 @@ impl Comparer<'_> {
         !is_other_tree && self.difference(path, seen.as_ref(), version).is_none()
     }
 
-    /// Returns how the file, as the goal has it so far, differs from what the run left.
+    /// Returns how the file, as `goal` describes it so far, differs from the version that `run` ended with. Returns
+    /// `None` if it does not differ.
     pub fn difference_from_run(&self, path: &Path, goal: &Goal, run: &Run) -> Option<ConflictKind> {
         let seen = goal.seen(self.view);
         let why = self.difference(path, seen.as_ref(), run.after.as_ref());
         let is_also_seen =
             || run.also_seen.iter().any(|left| self.difference(path, seen.as_ref(), left.as_ref()).is_none());
         let has_new_xattrs = || {
-            let (real, after) = seen.as_ref()?.real.zip(run.after.as_ref())?;
+            let (disk_path, after) = seen.as_ref()?.disk_path.zip(run.after.as_ref())?;
             let (left, old) = after.xattrs.as_ref().zip(run.before.as_ref()?.xattrs.as_ref())?;
-            (left != old && meta::xattrs(real) != *left).then_some(ConflictKind::Metadata)
+            (left != old && meta::xattrs(disk_path) != *left).then_some(ConflictKind::Metadata)
         };
         why.or_else(has_new_xattrs).filter(|_| !is_also_seen())
     }
 
-    /// Whether the file is as the item's last run left it.
-    pub fn is_as_left(&self, item: &Item) -> bool {
-        let goal = Goal::new(PathBuf::new(), item.found);
-        item.track
+    /// Returns whether the file on the disk is still as the operations being undone left it.
+    pub fn is_as_left(&self, located: &LocatedTrack) -> bool {
+        let goal = Goal::new(PathBuf::new(), located.found);
+        located
+            .track
             .runs
             .last()
-            .is_some_and(|run| self.difference_from_run(&item.track.path, &goal, run).is_none())
+            .is_some_and(|run| self.difference_from_run(&located.track.path, &goal, run).is_none())
     }
 
-    /// Returns the bytes of `after`, the version that a run left. If they were not saved then, they may be found at the
-    /// start of a file that has only grown, or in a later operation's saved copy.
+    /// Returns the bytes of `after`, a version that an operation left at `path`. If they were not saved then, they may
+    /// be found at the start of a file that has only grown, or in a later operation's saved copy.
     pub fn bytes_left(&self, after: &Version, path: &Path) -> Option<Vec<u8>> {
         let store = self.store;
         let start = || {
@@ -90,7 +93,7 @@ impl Comparer<'_> {
         after.read(store, LARGEST_TEXT).or_else(start).or_else(saved_later)
     }
 
-    fn has_same_content(&self, seen: &Seen<'_>, expected: &Version) -> bool {
+    fn has_same_content(&self, seen: &SeenFile<'_>, expected: &Version) -> bool {
         let (now, then) = (&seen.version.stat, &expected.stat);
         if now.file_type() != then.file_type() {
             return false;
@@ -105,7 +108,7 @@ impl Comparer<'_> {
         }
         let is_untouched = (now.inode(), now.mtime, now.ctime) == (then.inode(), then.mtime, then.ctime);
         let has_same_time = now.mtime == then.mtime;
-        if (seen.real.is_some() && is_untouched) || (has_same_time && expected.unsaved().is_some()) {
+        if (seen.disk_path.is_some() && is_untouched) || (has_same_time && expected.unsaved().is_some()) {
             return true;
         }
         if expected.unsaved().is_some() && self.later.was_only_given_new_times(then, now) {
@@ -116,20 +119,22 @@ impl Comparer<'_> {
         let hashes = || {
             Some((
                 self.hash_of(saved.as_ref().unwrap_or(expected), None)?,
-                self.hash_of(&seen.version, seen.real)?,
+                self.hash_of(&seen.version, seen.disk_path)?,
             ))
         };
         // If either file cannot be read, the mtime has to decide.
         hashes().map_or(has_same_time || !(now.is_file() || now.is_symlink()), |(then, now)| then == now)
     }
 
-    fn hash_of(&self, version: &Version, real: Option<&Path>) -> Option<Hash> {
+    /// Returns the hash of a file's bytes or of a symlink's target. If the version is not saved, it is read from
+    /// `disk_path`.
+    fn hash_of(&self, version: &Version, disk_path: Option<&Path>) -> Option<Hash> {
         let of_target = |target: &Path| Hash::of_bytes(target.as_os_str().as_encoded_bytes());
         let place = match &version.content {
             Content::Blob(hash) => return Some(*hash),
             Content::Target(target) => return Some(of_target(target)),
             Content::Trashed(trashed) if version.fault(self.store).is_none() => &trashed.place,
-            _ => real?,
+            _ => disk_path?,
         };
         match disk::read_link(place, &version.stat) {
             Some(target) => Some(of_target(&target)),
@@ -140,13 +145,14 @@ impl Comparer<'_> {
         }
     }
 
-    /// Whether `path` is a git index that stages the same files as before. A mere `git status` rewrites the index.
-    fn stages_the_same(&self, path: &Path, seen: &Seen<'_>, expected: &Version) -> bool {
-        let digest = |version: &Version, real: &Path| {
-            git_index::digest_of(&version.read_or_find(self.store, real, git_index::LARGEST)?, path)
+    /// Returns whether `path` is a git index, and its two versions stage the same files. The bytes cannot tell, since
+    /// even `git status` rewrites the index.
+    fn stages_the_same(&self, path: &Path, seen: &SeenFile<'_>, expected: &Version) -> bool {
+        let digest = |version: &Version, disk_path: &Path| {
+            git_index::digest_of(&version.read_or_find(self.store, disk_path, git_index::LARGEST)?, path)
         };
         git_index::has_index_name(path)
             && digest(expected, path)
-                .is_some_and(|then| Some(then) == digest(&seen.version, seen.real.unwrap_or(path)))
+                .is_some_and(|then| Some(then) == digest(&seen.version, seen.disk_path.unwrap_or(path)))
     }
 }

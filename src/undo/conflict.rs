@@ -1,4 +1,4 @@
-//! What stands in the way of an undo, and the words for it.
+//! Describes the conflicts that keep an undo from going ahead.
 
 use std::path::PathBuf;
 
@@ -17,18 +17,24 @@ pub struct Conflict {
     pub merges: bool,
     /// The git folder that holds the path, if any.
     pub repository: Option<PathBuf>,
-    /// A description that replaces the usual words for `why`, such as what happened to a ref in git's terms.
-    pub account: Option<String>,
+    /// A message that replaces the standard one for `why`, such as "branch main was moved after it ran".
+    pub description: Option<String>,
 }
 
+/// Why a path cannot be undone safely.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum ConflictKind {
+    /// The file's content was changed later.
     Edited,
     /// The file was edited later, in or next to the lines that the operation changed.
     Overlaps,
+    /// The file, or a folder above it, was moved or deleted later.
     Removed,
+    /// Another file was later created at a path that the undo needs.
     Created,
+    /// The file's mode, owner or extended attributes were changed later.
     Metadata,
+    /// Restoring a ref, the index or a whole repository would lose later work in git, or corrupt the repository.
     Git,
     /// The path is a database that somebody has written to since.
     Written,
@@ -39,6 +45,7 @@ pub enum ConflictKind {
 }
 
 impl ConflictKind {
+    /// Returns the part of a message that follows the path. In that text, "it" is the operation being undone.
     pub fn in_words(self) -> &'static str {
         match self {
             Self::Edited => "was edited after it ran",
@@ -54,6 +61,7 @@ impl ConflictKind {
         }
     }
 
+    /// Returns whether the problem is a missing or altered saved copy, as opposed to a later change.
     pub fn is_loss(self) -> bool {
         matches!(self, Self::SavedMissing | Self::SavedAltered)
     }
@@ -61,12 +69,12 @@ impl ConflictKind {
 
 impl Conflict {
     pub fn reason(&self) -> &str {
-        self.account.as_deref().unwrap_or(self.why.in_words())
+        self.description.as_deref().unwrap_or(self.why.in_words())
     }
 
     pub fn describe(&self, places: &Places) -> String {
-        match &self.account {
-            Some(account) => account.clone(),
+        match &self.description {
+            Some(description) => description.clone(),
             None => format!("{} {}", places.show(&self.path), self.why.in_words()),
         }
     }

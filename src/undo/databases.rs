@@ -1,9 +1,10 @@
-//! Plans the undo of databases. A database cannot be merged, so it goes back whole or stays whole.
+//! Plans the undo of the databases that the user has added to guard. A database cannot be merged, so it is either
+//! restored whole or left as it is.
 
 use super::conflict::{Conflict, ConflictKind};
-use super::plan::Plan;
+use super::plan::{NotUndone, Plan};
 use super::request::Request;
-use super::step::{Action, Step};
+use super::step::{Action, Step, UNORDERED};
 use crate::database::calls::Calls;
 use crate::database::{Databases, outline_of};
 use crate::disk::places::Places;
@@ -11,7 +12,7 @@ use crate::error::Result;
 use crate::store::tracks::Track;
 use crate::store::{Operation, PathChange, Store, Version};
 
-/// Adds the steps for the tracks of databases to a plan for files.
+/// Adds the steps that restore databases to a plan that already covers the files.
 pub struct DatabasePlanner<'a> {
     pub store: &'a Store,
     pub places: &'a Places,
@@ -27,19 +28,23 @@ impl DatabasePlanner<'_> {
     pub fn add_to(&self, plan: &mut Plan, tracks: &[Track]) {
         for track in tracks {
             if self.plan(plan, track) {
-                plan.touched.extend(track.sources.iter().map(|(list, _)| *list));
+                plan.touched.extend(track.sources.iter().map(|(index, _)| *index));
             } else {
-                plan.left.extend(track.sources.iter().map(|source| (*source, true)));
+                plan.not_undone
+                    .extend(track.sources.iter().map(|&source| NotUndone { source, makes_partial: true }));
             }
         }
     }
 
-    /// Whether a call with the command and the turn of `operation` has changed one of the databases. One call may
-    /// be recorded as several operations.
+    /// Returns whether `tracks` include the database changes of the command that `operation` ran. One command may be
+    /// recorded as several operations, so they are matched by their command text and turn.
     pub fn covers(&self, tracks: &[Track], operation: &Operation) -> bool {
-        let mut writers =
-            tracks.iter().flat_map(|track| &track.sources).filter_map(|(list, _)| self.operations.get(*list));
-        self.operations.is_empty() && !tracks.is_empty()
+        let mut writers = tracks
+            .iter()
+            .flat_map(|track| &track.sources)
+            .filter_map(|(index, _)| self.operations.get(*index));
+        // A return to a checkpoint has no list of operations, so any database track counts.
+        (self.operations.is_empty() && !tracks.is_empty())
             || writers.any(|it| {
                 (&it.begin.command, &it.begin.turn) == (&operation.begin.command, &operation.begin.turn)
             })
@@ -55,7 +60,7 @@ impl DatabasePlanner<'_> {
             plan.report.skipped.push(path.clone());
             return false;
         }
-        let first = track.sources.first().and_then(|(list, _)| self.operations.get(*list));
+        let first = track.sources.first().and_then(|(index, _)| self.operations.get(*index));
         if first.is_some_and(|first| first.has_expired_at(path)) {
             plan.report.expired.push(path.clone());
             return false;
@@ -78,7 +83,7 @@ impl DatabasePlanner<'_> {
             }
             Ok(_) => None,
         };
-        if let Some((why, account)) = objection {
+        if let Some((why, description)) = objection {
             if request.skip_conflicts {
                 plan.report.skipped.push(path.clone());
                 return false;
@@ -89,32 +94,35 @@ impl DatabasePlanner<'_> {
                 why,
                 merges: false,
                 repository: None,
-                account,
+                description,
             });
         }
         let Ok(present) = present else {
             plan.report.skipped.push(path.clone());
             return false;
         };
-        let change = PathChange::between(path.clone(), present, track.before().cloned(), (0, 0));
+        let change = PathChange::between(path.clone(), present, track.before().cloned(), UNORDERED);
         plan.changes.extend(change.reported());
         // A database is restored first, so that no file has changed yet if the server refuses.
-        let step = Step::new(plan.script.changes.len(), Action::RestoreDatabase);
-        plan.script.steps.insert(0, step);
-        plan.script.changes.push(change);
+        let step = Step::new(plan.steps.changes.len(), Action::RestoreDatabase);
+        plan.steps.list.insert(0, step);
+        plan.steps.changes.push(change);
         true
     }
 
+    /// Dumps the database as it is now, so that the undo can compare it and a redo can restore it.
     fn present_version(&self, track: &Track) -> Result<Option<Version>> {
         let (databases, database) = Databases::at_path(self.store.root(), &track.path)?;
         Calls::new(self.store, &databases).save_one(&database)
     }
 
-    /// Whether anybody else wrote between two of the track's runs, or after the last.
+    /// Returns whether anybody else wrote to the database between the operations being undone, or after the last of
+    /// them.
     fn has_later_writes(&self, track: &Track, present: Option<&Version>) -> bool {
         let followers = track.runs.iter().skip(1).map(|run| run.before.as_ref()).chain([present]);
         track.runs.iter().zip(followers).any(|(run, next)| {
-            // If the run left the server down, a database with no rows is taken to be what it left.
+            // If the server was down when the operations ended, their result is unknown. A database with no rows is
+            // then assumed to be that result.
             let is_unknown = run.after.as_ref().is_some_and(|after| after.unsaved().is_some());
             let is_empty = || {
                 next.is_none_or(|next| {

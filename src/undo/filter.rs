@@ -4,25 +4,26 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Why a path, with all that is under it, stays as it is.
+/// Why a path, and everything under it, is left out of a rollback.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SkipReason {
     /// The user excluded the path, or the path is skipped because it is in conflict.
     Excluded,
     /// Only the hunks that the user chose in the file are undone.
     Hunks,
-    /// The path belongs to a repository that stays as it is.
+    /// The path belongs to a git folder that is left as it is, as with `--keep-git`.
     Git,
-    /// The path is build output that has changed since.
-    Stale,
+    /// The path is build output that has changed since the operations ran.
+    StaleBuild,
 }
 
-/// The paths that a rollback may touch: those that `--path` asks for, or else all, less the skipped ones. Skipping a
-/// folder skips everything in it, and a skip is never taken back.
+/// The paths that a rollback may touch. These are the paths that `--path` names, or all paths if it is not given,
+/// except for the skipped ones. Skipping a folder skips everything in it, and a path that is skipped stays skipped.
 #[derive(Debug, Clone)]
 pub struct PathFilter<'a> {
     only: &'a [PathBuf],
     skipped: FxHashMap<PathBuf, SkipReason>,
+    /// Every ancestor of a skipped path.
     above_skipped: FxHashSet<PathBuf>,
 }
 
@@ -49,6 +50,7 @@ impl<'a> PathFilter<'a> {
         path.ancestors().find_map(|up| Some((up, *self.skipped.get(up)?)))
     }
 
+    /// Returns whether any path below `folder` is skipped.
     pub fn holds_skipped(&self, folder: &Path) -> bool {
         self.above_skipped.contains(folder)
     }
@@ -58,15 +60,17 @@ impl<'a> PathFilter<'a> {
         self.skipped.iter().filter(move |(path, _)| path.starts_with(folder)).map(|(path, why)| (path, *why))
     }
 
+    /// Returns whether the filter allows every path.
     pub fn is_everything(&self) -> bool {
         self.only.is_empty() && self.skipped.is_empty()
     }
 
+    /// Returns whether `--path` was given.
     pub fn is_limited(&self) -> bool {
         !self.only.is_empty()
     }
 
-    /// Whether `--path` names `path`, or a folder that holds it.
+    /// Returns whether `--path` names `path`, or a folder that contains it.
     pub fn names(&self, path: &Path) -> bool {
         self.only.iter().any(|only| path.starts_with(only))
     }
@@ -75,6 +79,7 @@ impl<'a> PathFilter<'a> {
         !self.is_limited() || self.names(path)
     }
 
+    /// Returns whether `--path` names `folder`, or something inside it.
     pub fn leads_to_asked(&self, folder: &Path) -> bool {
         self.only.iter().any(|only| only.starts_with(folder))
     }

@@ -1,34 +1,37 @@
-//! What has happened since the operations that are being undone.
+//! Reads what has happened since the operations that are being undone.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::links::Inode;
 use crate::disk::value::has_build_name;
 use crate::disk::{self, Stat, Time, clock};
 use crate::error::OrLog;
 use crate::store::tracks::Renames;
 use crate::store::{Kind, Operation, OperationId, PathChange, Store, Version};
 
-/// Operations that overlap reach the index out of order, so the search goes on past this many older ones.
+/// How many more entries of the store's index are read after the oldest operation being undone. Operations that overlap
+/// in time can be listed out of order.
 const OVERLAP: usize = 20;
 
-/// The search for a renamed file gives up after this many entries.
+/// The most directory entries that a search of the workspace visits.
 const MOST_SEARCHED: usize = 200_000;
 
-type Inode = (u64, u64);
 type NewTimes = Vec<(Time, Time)>;
 
-/// The other operations that have changed files since the first undone change. They tell where a file was renamed to,
-/// who caused a conflict, and who saved a version. Each part is read when it is first needed.
+/// The other operations that have changed files since the first change that is being undone. They show where a file was
+/// renamed to, who caused a conflict, and who saved a copy of a version. Each field is read when it is first needed.
 pub struct LaterHistory<'a> {
     pub store: &'a Store,
     /// The operations that are being undone.
     pub undone: &'a [Operation],
+    /// The later operations, newest first, each with its changes.
     operations: OnceCell<Vec<(Operation, OnceCell<Vec<PathChange>>)>>,
     /// The versions that later operations saved, by inode and mtime.
     saved: OnceCell<FxHashMap<(Inode, Time), Version>>,
+    /// The files in the workspace whose ctime is later than the operations being undone.
     arrivals: OnceCell<Vec<(PathBuf, Stat)>>,
     /// For each inode, the mtimes that rollbacks have changed, as pairs of old and new, oldest first.
     new_times: OnceCell<FxHashMap<Inode, NewTimes>>,
@@ -40,7 +43,7 @@ impl<'a> LaterHistory<'a> {
         Self { store, undone, operations, saved, arrivals, new_times }
     }
 
-    /// Returns the later operations that changed something near the undone ones, newest first.
+    /// Returns the later operations that changed something in the same folders as those being undone, newest first.
     fn operations(&self) -> &[(Operation, OnceCell<Vec<PathChange>>)] {
         self.operations.get_or_init(|| {
             let Some(start) = self.undone.iter().map(Operation::first_change).min() else {
@@ -49,13 +52,13 @@ impl<'a> LaterHistory<'a> {
             let ids: FxHashSet<&OperationId> = self.undone.iter().map(|operation| &operation.id).collect();
             let roots: FxHashSet<&PathBuf> =
                 self.undone.iter().filter_map(|operation| operation.root.as_ref()).collect();
-            let (mut later, mut unmet, mut past) = (Vec::new(), ids.len(), 0);
+            let (mut later, mut not_yet_seen, mut read_after_oldest) = (Vec::new(), ids.len(), 0);
             for id in self.store.listed().or_log("list the operations").into_iter().flatten() {
-                past += usize::from(unmet == 0);
-                if past > OVERLAP {
+                read_after_oldest += usize::from(not_yet_seen == 0);
+                if read_after_oldest > OVERLAP {
                     break;
                 } else if ids.contains(&id) {
-                    unmet = unmet.saturating_sub(1);
+                    not_yet_seen = not_yet_seen.saturating_sub(1);
                 } else if let Ok(operation) = self.store.find(&id)
                     && operation.last_change() > start
                     && roots.iter().any(|root| operation.is_near(root))
@@ -81,27 +84,30 @@ impl<'a> LaterHistory<'a> {
         )
     }
 
-    /// Returns the later renames that the tracks must follow: those of rollbacks, and with `of_anybody` all others too.
-    /// A `created` file that the user has renamed has become the user's, so that rename is not followed.
-    pub fn renames(&self, of_anybody: bool, created: &dyn Fn(&Path) -> bool) -> Vec<Renames> {
+    /// Returns the later renames that the undo must follow. These are the renames by rollbacks, and with `follows_all`
+    /// all others too. If the user has renamed a file that the operations `created`, the file now counts as the user's,
+    /// so that rename is not followed.
+    pub fn renames(&self, follows_all: bool, created: &dyn Fn(&Path) -> bool) -> Vec<Renames> {
         let is_later = |id: &OperationId| self.operations().iter().any(|(operation, _)| operation.id == *id);
-        let counts = |operation: &Operation| match operation.targets() {
+        let is_followed = |operation: &Operation| match operation.targets() {
             _ if operation.summary.moved == 0 || operation.is_undone() => false,
-            [] => of_anybody,
-            // A rollback cancels out against its targets if they are all later operations too.
+            [] => follows_all,
+            // If a rollback's targets are all later operations too, its renames only cancel theirs, and both are
+            // ignored.
             targets => !targets.iter().all(|target| is_later(&target.id)),
         };
         let renames_of = |(operation, changes): (&Operation, &[PathChange])| {
-            let is_adoption =
+            let is_users_rename_of_new_file =
                 |change: &PathChange| operation.begin.kind == Kind::Outside && created(change.path_before());
-            let standing =
-                (0..).zip(changes).filter(|(at, change)| operation.still_has(*at) && !is_adoption(change));
+            let in_effect = (0..)
+                .zip(changes)
+                .filter(|(at, change)| operation.still_has(*at) && !is_users_rename_of_new_file(change));
             Renames::of(
-                &Vec::from_iter(standing.map(|(_, change)| change.clone())),
+                &Vec::from_iter(in_effect.map(|(_, change)| change.clone())),
                 operation.begin.reverts.is_some(),
             )
         };
-        self.changes_of(counts).filter_map(renames_of).collect()
+        self.changes_of(is_followed).filter_map(renames_of).collect()
     }
 
     /// Returns a copy of `version` that a later operation saved before it destroyed the file.
@@ -119,7 +125,7 @@ impl<'a> LaterHistory<'a> {
             .cloned()
     }
 
-    /// Whether `now` and `then` are the same file, and only rollbacks have changed its mtime in between.
+    /// Returns whether `now` and `then` are the same inode, and only rollbacks have changed its mtime in between.
     pub fn was_only_given_new_times(&self, then: &Stat, now: &Stat) -> bool {
         let new_times = self.new_times.get_or_init(|| {
             let mut new_times: FxHashMap<_, Vec<_>> = FxHashMap::default();
@@ -147,7 +153,8 @@ impl<'a> LaterHistory<'a> {
         versions.map(|version| (version.stat.inode(), version.stat.mtime)).collect()
     }
 
-    /// The files in `workspace` that have been written or renamed since, outside `.git` and build folders.
+    /// Returns the files in `workspace` that have been written or renamed since the operations being undone ended. It
+    /// does not search `.git` or build folders.
     pub fn arrivals(&self, workspace: &Path) -> &[(PathBuf, Stat)] {
         self.arrivals.get_or_init(|| {
             let since =
@@ -157,17 +164,18 @@ impl<'a> LaterHistory<'a> {
         })
     }
 
-    /// The commands and tool calls that still stand, and have changed one of `paths`. Newest first.
+    /// Returns the later commands and tool calls that changed one of `paths` and are not undone, newest first.
     pub fn that_changed(&self, paths: &[&Path]) -> Vec<&Operation> {
-        let stands =
+        let may_have_changed_one =
             |it: &Operation| it.is_forward() && !it.is_undone() && paths.iter().any(|path| it.is_near(path));
         let changed_one = |(_, changes): &(&Operation, &[PathChange])| {
             changes.iter().any(|change| change.is_reported() && paths.iter().any(|path| change.reaches(path)))
         };
-        self.changes_of(stands).filter(changed_one).map(|(operation, _)| operation).collect()
+        self.changes_of(may_have_changed_one).filter(changed_one).map(|(operation, _)| operation).collect()
     }
 
-    /// The files that partial rollbacks of the undone operations have rewritten, as when hunks were chosen.
+    /// Returns the files that an earlier, partial rollback of the same operations rewrote, as when the user chose
+    /// hunks.
     pub fn rewritten_in_part(&self) -> FxHashSet<PathBuf> {
         let partial: FxHashSet<&OperationId> =
             self.undone.iter().flat_map(|it| &it.reversals).map(|(by, _)| by).collect();
@@ -180,7 +188,7 @@ impl<'a> LaterHistory<'a> {
     }
 }
 
-/// The files in `workspace`, outside `.git` and build folders.
+/// Returns the regular files in `workspace`, outside `.git` and build folders. A huge workspace is listed only in part.
 pub fn files_in(workspace: &Path) -> impl Iterator<Item = (PathBuf, Stat)> {
     let is_searched = |entry: &walkdir::DirEntry| {
         entry.depth() == 0 || (entry.file_name() != ".git" && !has_build_name(entry.file_name()))

@@ -1,25 +1,30 @@
-//! Handles hard links. All names of a file share its content and times, and a journal may know only some of them.
+//! Plans the undo of hard-linked files. All links to an inode share its content and times, and a journal may know only
+//! some of those links.
 
 use std::path::PathBuf;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::goal::{Goal, IfChanged, Item, Wanted};
+use super::goal::{Goal, IfChanged, LocatedTrack, Wanted};
 use super::later::files_in;
-use super::pass::Pass;
+use super::pass::PlanningPass;
 use super::view::View;
 use crate::disk::git;
 use crate::disk::meta::Patch;
 use crate::store::tracks::Track;
 use crate::store::{Content, Version};
 
-/// The files with several names that the undone operations wrote to: for each inode, the names that were written.
-pub struct WrittenLinks(FxHashMap<(u64, u64), Vec<PathBuf>>);
+/// Identifies a file by its device number and inode number.
+pub type Inode = (u64, u64);
+
+/// For each hard-linked inode that the operations being undone wrote to, the paths through which they wrote.
+pub struct WrittenLinks(FxHashMap<Inode, Vec<PathBuf>>);
 
 impl WrittenLinks {
-    pub fn of(items: &[Item]) -> Self {
+    pub fn of(located_tracks: &[LocatedTrack]) -> Self {
         let mut names: FxHashMap<_, Vec<PathBuf>> = FxHashMap::default();
-        for Item { track, .. } in items.iter().filter(|item| item.track.is_rewritten()) {
+        for LocatedTrack { track, .. } in located_tracks.iter().filter(|located| located.track.is_rewritten())
+        {
             if let Some(old) = track.before().filter(|old| old.has_other_names() && old.hash().is_some()) {
                 names.entry(old.stat.inode()).or_default().push(track.origin.clone());
             }
@@ -27,59 +32,60 @@ impl WrittenLinks {
         Self(names)
     }
 
-    /// Whether the track's old file was written through another name, so that its content goes back with that name.
+    /// Returns whether the track's original inode was written through another hard link. Undoing that write restores
+    /// this file's content too.
     pub fn has_other_name_of(&self, track: &Track) -> bool {
         let names = track.before().and_then(|old| self.0.get(&old.stat.inode()));
         names.is_some_and(|names| names.iter().any(|name| *name != track.origin))
     }
 }
 
-/// Checks only the most recently changed name of a hard-linked file for edits, since a write shows through all names.
-pub fn defer_to_latest(view: &View, items: &mut [Item]) {
-    let shared_inode = |item: &Item| {
-        let found = view.stat(item.found?);
-        let is_own = item.track.after().is_some_and(|left| left.stat.inode() == found.inode());
-        (found.is_file() && found.links > 1 && is_own).then(|| found.inode())
+/// Turns off the check for later edits on all links to an inode but the one that was changed last. A write shows
+/// through every link, so on the other links the operations' own writes would look like later edits.
+pub fn defer_to_latest(view: &View, located_tracks: &mut [LocatedTrack]) {
+    let shared_inode = |located: &LocatedTrack| {
+        let found = view.stat(located.found?);
+        let is_same_inode = located.track.after().is_some_and(|left| left.stat.inode() == found.inode());
+        (found.is_file() && found.links > 1 && is_same_inode).then(|| found.inode())
     };
-    let mut latest: FxHashMap<(u64, u64), u64> = FxHashMap::default();
-    for item in items.iter().filter(|item| item.if_changed == IfChanged::Conflict) {
-        if let Some(order) = shared_inode(item).map(|inode| latest.entry(inode).or_default()) {
-            *order = item.track.order().1.max(*order);
+    let mut latest: FxHashMap<Inode, u64> = FxHashMap::default();
+    for located in located_tracks.iter().filter(|located| located.if_changed == IfChanged::Conflict) {
+        if let Some(order) = shared_inode(located).map(|inode| latest.entry(inode).or_default()) {
+            *order = located.track.order().1.max(*order);
         }
     }
-    for item in items {
-        if shared_inode(item).and_then(|inode| latest.get(&inode)) > Some(&item.track.order().1) {
-            item.if_changed = IfChanged::Prevail;
+    for located in located_tracks {
+        if shared_inode(located).and_then(|inode| latest.get(&inode)) > Some(&located.track.order().1) {
+            located.if_changed = IfChanged::UndoAnyway;
         }
     }
 }
 
-/// Gives the names of one file the same goal. Operations may have written through each name in turn, and only the
-/// version from before the first of those writes is what the file held.
+/// Makes all links to one inode want the same version. The operations may have written through each link in turn, and
+/// only the version from before the first write is the original.
 pub fn agree_on_oldest_version(goals: &mut [Goal]) {
-    let stored_version = |goal: &Goal| match &goal.want {
-        Wanted::Saved(old) if old.hash().is_some() => Some((goal.shared_inode?, old.clone())),
-        _ => None,
-    };
-    let mut oldest: FxHashMap<(u64, u64), (Version, Patch)> = FxHashMap::default();
-    for (goal, (inode, old)) in goals.iter().filter_map(|goal| Some((goal, stored_version(goal)?))) {
+    let mut oldest: FxHashMap<Inode, (Version, Patch)> = FxHashMap::default();
+    for goal in goals.iter() {
+        let (Some(inode), Some(old)) = (goal.shared_inode, goal.wanted_stored_version()) else { continue };
         if oldest.get(&inode).is_none_or(|(known, _)| old.stat.ctime < known.stat.ctime) {
-            oldest.insert(inode, (old, goal.patch.clone()));
+            oldest.insert(inode, (old.clone(), goal.patch.clone()));
         }
     }
-    for goal in goals {
-        if let Some((old, patch)) = stored_version(goal).and_then(|(inode, _)| oldest.get(&inode)) {
+    for goal in goals.iter_mut().filter(|goal| goal.wanted_stored_version().is_some()) {
+        if let Some((old, patch)) = goal.shared_inode.and_then(|inode| oldest.get(&inode)) {
             (goal.want, goal.patch) = (Wanted::Saved(old.clone()), patch.clone());
         }
     }
 }
 
-/// Adds a goal for each hard-linked file that was changed and then deleted, since it may live on under a name that no
-/// journal has. The change is undone through the file's link in the trash, and the deleted names are linked to that.
+/// Adds a goal for each hard-linked file that was changed and then deleted, since its inode may still have a link that
+/// no journal knows. The goal undoes the change through the link that the trash holds, and the deleted paths are then
+/// linked to that inode again.
 pub fn add_kept_inodes(view: &mut View, goals: &mut Vec<Goal>) {
     let (mut added, mut inodes) = (Vec::new(), FxHashSet::default());
-    // One goal for each file is enough, but it must come from a name that was written, if there is one.
-    let has_stored_content = |goal: &&Goal| matches!(&goal.want, Wanted::Saved(old) if old.hash().is_some());
+    // One goal for each inode is enough. If any link was written through, that link's goal has the old content, so
+    // those goals come first.
+    let has_stored_content = |goal: &&Goal| goal.wanted_stored_version().is_some();
     let (written, others): (Vec<_>, Vec<_>) =
         goals.iter().filter(|goal| goal.shared_inode.is_some()).partition(has_stored_content);
     for goal in written.into_iter().chain(others) {
@@ -95,8 +101,9 @@ pub fn add_kept_inodes(view: &mut View, goals: &mut Vec<Goal>) {
         };
         let Some(kept) = view.find(place) else { continue };
         let (now, was_written) = (view.stat(kept), old.trashed() != Some(place));
-        let was_dated = matches!(&old.content, Content::Trashed(trashed) if trashed.mtime != old.stat.mtime);
-        let has_changed = was_written || was_dated || now.mode != old.stat.mode;
+        let has_new_mtime =
+            matches!(&old.content, Content::Trashed(trashed) if trashed.mtime != old.stat.mtime);
+        let has_changed = was_written || has_new_mtime || now.mode != old.stat.mode;
         if now.inode() == old.stat.inode() && has_changed && inodes.insert(now.inode()) {
             added.push(Goal {
                 want: if was_written { Wanted::Saved(old.clone()) } else { Wanted::Found },
@@ -110,24 +117,23 @@ pub fn add_kept_inodes(view: &mut View, goals: &mut Vec<Goal>) {
     goals.append(&mut added);
 }
 
-/// Adds a goal for a surviving name of each hard-linked file that a snapshot saved. The saved names then come back as
-/// links to that name, and not as copies.
-pub fn add_other_names(pass: &mut Pass<'_>, goals: &mut Vec<Goal>) {
-    let mut wanted: FxHashMap<(u64, u64), Version> = FxHashMap::default();
-    let is_there = |goal: &&Goal| {
+/// Searches the workspace for a surviving link to each hard-linked file that a snapshot saved as a copy, and adds a
+/// goal for that link. The deleted paths are then restored as links to it, and not as copies.
+pub fn add_other_names(pass: &mut PlanningPass<'_>, goals: &mut Vec<Goal>) {
+    let mut wanted: FxHashMap<Inode, Version> = FxHashMap::default();
+    let has_inode_on_disk = |goal: &&Goal| {
         goal.found.is_some_and(|found| {
             matches!(goal.want, Wanted::Found) || Some(pass.view.stat(found).inode()) == goal.shared_inode
         })
     };
-    for goal in goals.iter().filter(|goal| !is_there(goal)) {
-        if let Wanted::Saved(old) = &goal.want
+    for goal in goals.iter().filter(|goal| !has_inode_on_disk(goal)) {
+        if let Some(old) = goal.wanted_stored_version()
             && old.has_other_names()
-            && old.hash().is_some()
         {
             wanted.insert(old.stat.inode(), old.clone());
         }
     }
-    for inode in goals.iter().filter(is_there).filter_map(|goal| goal.shared_inode) {
+    for inode in goals.iter().filter(has_inode_on_disk).filter_map(|goal| goal.shared_inode) {
         wanted.remove(&inode);
     }
     if wanted.is_empty() {
@@ -135,8 +141,8 @@ pub fn add_other_names(pass: &mut Pass<'_>, goals: &mut Vec<Goal>) {
     }
     let changing: FxHashSet<_> = goals.iter().filter_map(|goal| goal.found).collect();
     for (path, stat) in files_in(&pass.places.workspace) {
-        let is_it = |old: &Version| stat.is_same_inode(&old.stat) && stat.looks_like(&old.stat);
-        if wanted.get(&stat.inode()).is_some_and(is_it)
+        let is_unchanged_link = |old: &Version| stat.is_same_inode(&old.stat) && stat.looks_like(&old.stat);
+        if wanted.get(&stat.inode()).is_some_and(is_unchanged_link)
             && let Some(found) = pass.view.find(&path).filter(|found| !changing.contains(found))
         {
             let goal = Goal::new(pass.moves.old_paths.follow(&path), Some(found));
@@ -147,16 +153,18 @@ pub fn add_other_names(pass: &mut Pass<'_>, goals: &mut Vec<Goal>) {
     note_lost_links(pass, goals, &wanted);
 }
 
-/// Warns of each file in `copies` that had more hard links than come back, such as one outside the snapshot.
-fn note_lost_links(pass: &mut Pass<'_>, goals: &[Goal], copies: &FxHashMap<(u64, u64), Version>) {
-    let mut names: FxHashMap<(u64, u64), Vec<&PathBuf>> = FxHashMap::default();
+/// Warns of each inode in `copies` that had more hard links than the undo restores, as when one link lies outside the
+/// workspace. The restored file no longer shares its content with those links.
+fn note_lost_links(pass: &mut PlanningPass<'_>, goals: &[Goal], copies: &FxHashMap<Inode, Version>) {
+    let mut names: FxHashMap<Inode, Vec<&PathBuf>> = FxHashMap::default();
     for goal in goals {
         if let Some(inode) = goal.shared_inode.filter(|inode| copies.contains_key(inode)) {
-            names.entry(inode).or_default().push(&goal.home);
+            names.entry(inode).or_default().push(&goal.destination);
         }
     }
-    let cut_off = names.into_iter().filter(|(inode, names)| names.len() < copies[inode].stat.links as usize);
-    let is_work = |path: &&PathBuf| pass.build_folder(path, false).is_none() && !git::is_object(path);
-    let paths: Vec<PathBuf> = cut_off.flat_map(|(_, names)| names).filter(is_work).cloned().collect();
+    let missing_links =
+        names.into_iter().filter(|(inode, names)| names.len() < copies[inode].stat.links as usize);
+    let is_work = |path: &&PathBuf| !pass.is_built_file(path) && !git::is_object(path);
+    let paths: Vec<PathBuf> = missing_links.flat_map(|(_, names)| names).filter(is_work).cloned().collect();
     pass.plan.report.unlinked.extend(paths);
 }

@@ -1,12 +1,13 @@
-//! Undoes operations: plans against the disk as it is, then replays as one more operation.
+//! Undoes operations. It makes a plan against the disk as it is now, and then carries the plan out as a new operation.
 //!
-//! [`perform`] is the way in. `select` finds the operations, and `planner` takes their changes through these stages:
+//! [`perform`] is the entry point. `select` finds the operations, and `planner` takes their changes through these
+//! stages:
 //!
-//! 1. `net_changes` adds the changes up into one track for each file.
-//! 2. `locate` chooses the tracks to undo, and finds what is on the disk for each.
-//! 3. `git` applies git's rules to those that lie in a repository.
-//! 4. `resolve` works out what each file should become.
-//! 5. `arrange` turns that into steps.
+//! 1. `net_changes` adds up all the changes to each file into one `Track`.
+//! 2. `locate` chooses the tracks to undo, and finds the file that is on the disk for each.
+//! 3. `git` applies special rules to the files inside a git folder.
+//! 4. `resolve` works out what each file should become, which is its `Goal`.
+//! 5. `arrange` turns the goals into an ordered list of steps, such as moves and writes.
 //!
 //! `replay` then takes the steps.
 
@@ -20,7 +21,6 @@ mod goal;
 mod later;
 mod links;
 mod locate;
-mod marks;
 pub mod merge;
 mod net_changes;
 mod options;
@@ -29,18 +29,19 @@ mod pass;
 pub mod pending;
 mod plan;
 mod planner;
-mod prompts;
 mod replay;
 mod report;
+mod reported_empty;
 mod request;
 mod resolve;
+mod reversals;
 mod rollback;
 mod select;
 mod sqlite;
 mod step;
-mod step_log;
 pub mod trash;
 mod trees;
+mod turns;
 mod view;
 
 pub use options::{UndoOptions, UndoSelection};

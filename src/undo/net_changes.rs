@@ -1,10 +1,11 @@
-//! Reads the operations that are to be undone, and adds up those of their changes that an undo takes.
+//! Reads the journals of the operations being undone, and adds up their changes file by file.
 
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::later::LaterHistory;
+use super::plan::NotUndone;
 use super::report::Report;
 use super::request::Request;
 use crate::disk::change::ChangeKind;
@@ -12,26 +13,26 @@ use crate::disk::parallel;
 use crate::disk::places::{Places, is_within};
 use crate::disk::value::{Value, ValueClassifier};
 use crate::error::{Error, Result};
-use crate::store::tracks::{self, Source, Track};
+use crate::store::tracks::{self, Track};
 use crate::store::{Author, ChangeClassifier, Journal, Operation, OperationId, PathChange, Progress, Store};
 use crate::text::escape::escape;
 
-/// What the undone operations changed in sum, as one track for each file. Every pass starts from this.
+/// The net effect of the operations being undone, as one [`Track`] for each file. Every planning pass starts from it.
 ///
-/// Changes that an undo leaves by default, such as unsure writes and shared caches, are in no track.
+/// Changes that an undo leaves out by default, such as unsure writes and those to shared caches, are in no track.
 #[derive(Default)]
 pub struct NetChanges {
-    /// The tracks to undo. Each [`Source`] in them names an operation by its index in the list that was read.
+    /// The tracks to undo. Their `sources` name each operation by its index in `LaterHistory::undone`.
     pub tracks: Vec<Track>,
-    /// The changes that are left out, each with whether that makes its operation only partly undone.
-    pub left: Vec<(Source, bool)>,
+    /// The changes that are left out of the tracks.
+    pub not_undone: Vec<NotUndone>,
     /// The start of the plan's report, which names what was left out here.
     pub report: Report,
     /// The operations whose journals could not be read, and why.
     pub failures: Vec<(OperationId, Error)>,
 }
 
-/// Tells work from build output and caches, for the paths of the operations that are being undone.
+/// Classifies the paths that the undo touches as the user's work, build output or a shared cache.
 pub struct Values {
     /// The files that an agent's edit tool wrote. They count as work wherever they lie.
     pub edited: FxHashSet<PathBuf>,
@@ -59,30 +60,39 @@ impl Values {
 }
 
 impl NetChanges {
+    /// Reads and adds up the operations in `later.undone`. It also fills `values` with what it learns of their paths.
     pub fn read(later: &LaterHistory<'_>, request: &Request, values: &mut Values) -> Self {
         let (store, operations) = (later.store, later.undone);
-        // The outcome of an operation that has not closed is read off the disk, which only one thread may do.
+        // The journal of an operation that has not closed is completed by inspecting the disk, which only one thread
+        // may do.
         let read = |operation: &Operation| store.journal(operation);
         let journals: Vec<Result<Journal>> = match operations.iter().all(|it| it.progress == Progress::Closed)
         {
             true => parallel::map(operations.iter().collect(), read),
             false => operations.iter().map(read).collect(),
         };
-        let (mut net, mut lists) = (Self::default(), Vec::new());
-        for (list, (operation, journal)) in operations.iter().zip(journals).enumerate() {
+        let (mut net, mut change_lists) = (Self::default(), Vec::new());
+        for (index, (operation, journal)) in operations.iter().zip(journals).enumerate() {
             let journal = journal.unwrap_or_else(|error| {
                 net.failures.push((operation.id.clone(), error));
                 Journal::default()
             });
             net.note_doubts(operation, &journal);
-            lists.push(net.sort_out(store, (list, operation), journal.changes, request, values));
+            change_lists.push(net.select_changes(
+                store,
+                (index, operation),
+                journal.changes,
+                request,
+                values,
+            ));
         }
-        let made = lists.iter().flatten().map(|(_, change)| change).filter(|change| change.before.is_none());
+        let made =
+            change_lists.iter().flatten().map(|(_, change)| change).filter(|change| change.before.is_none());
         let made =
             std::cell::LazyCell::new(|| FxHashSet::from_iter(made.map(|change| change.path.as_path())));
         let renames = later.renames(request.merge, &|path| made.contains(path));
         drop(made);
-        net.tracks = tracks::compose(lists, renames);
+        net.tracks = tracks::compose(change_lists, renames);
         net.report.unsure.retain(|path| path.symlink_metadata().is_ok());
         net
     }
@@ -95,6 +105,7 @@ impl NetChanges {
         }
     }
 
+    /// Reports each reason why the operation may have changed more than its journal says.
     fn note_doubts(&mut self, operation: &Operation, journal: &Journal) {
         let id = operation.origin();
         self.report
@@ -105,11 +116,12 @@ impl NetChanges {
         }));
     }
 
-    /// Returns the changes to undo, each with its index in the journal, and notes the others as left out.
-    fn sort_out(
+    /// Returns those of an operation's changes that are to be undone, each with its index in the journal. The other
+    /// changes are recorded as left out.
+    fn select_changes(
         &mut self,
         store: &Store,
-        (list, operation): (usize, &Operation),
+        (index, operation): (usize, &Operation),
         changes: Vec<PathChange>,
         request: &Request,
         values: &mut Values,
@@ -128,7 +140,7 @@ impl NetChanges {
                 Some(Value::SharedCache(cache)) => Some(cache),
                 _ => None,
             };
-            let (list_of_paths, path) = match change.author {
+            let (reported, path) = match change.author {
                 // An unsure write may be the user's, so it stays. An unsure deletion is undone, which harms nobody.
                 Author::Unsure if change.after.is_some() && !request.include_unsure => {
                     (&mut self.report.unsure, change.kind.filter(|_| !change.is_dir()).map(|_| change.path))
@@ -148,9 +160,8 @@ impl NetChanges {
                     continue;
                 }
             };
-            list_of_paths
-                .extend(path.filter(|path| request.only.is_empty() && list_of_paths.last() != Some(path)));
-            self.left.push(((list, at), false));
+            reported.extend(path.filter(|path| request.only.is_empty() && reported.last() != Some(path)));
+            self.not_undone.push(NotUndone { source: (index, at), makes_partial: false });
         }
         taken
     }

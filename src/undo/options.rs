@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::request::{Request, Selector};
 use crate::disk::places::Places;
 
-// What to take back. A doc comment here would become the help text of the command.
+// The options that choose what to take back. A doc comment here would become the help text of the command.
 #[derive(Debug, clap::Args)]
 pub struct UndoSelection {
     /// The turn; by default the newest prompt here that changed something, or with no turns the newest such command
@@ -19,12 +19,12 @@ pub struct UndoSelection {
     /// Refuse if a file was edited since, even in other lines
     #[arg(long)]
     no_merge: bool,
-    /// What a refusal suggests, so it works here too.
+    /// Merging is the default. The flag is accepted because a refusal may suggest it.
     #[arg(long, hide = true, overrides_with = "no_merge")]
     merge: bool,
 }
 
-// What to do about the rest.
+// The options that say how to treat conflicts, and what to leave out of the undo.
 #[derive(Debug, clap::Args)]
 pub struct UndoOptions {
     /// Also take back the later turns that conflict with it, and no others
@@ -51,6 +51,7 @@ pub struct UndoOptions {
 }
 
 impl UndoSelection {
+    /// Returns a request for the chosen turns and paths.
     pub fn request(self, places: &Places) -> Request {
         let selector = self.since.map_or(Selector::Turn(self.turn), Selector::SinceTurn);
         let only = self.path.iter().map(|path| places.absolute(path)).collect();
@@ -59,6 +60,7 @@ impl UndoSelection {
 }
 
 impl UndoOptions {
+    /// Returns `request` with these options set on it.
     pub fn apply_to(&self, request: Request, places: &Places) -> Request {
         let Self { with_later, markers, include_unsure, skip_conflicts, keep_git, keep_databases, .. } =
             *self;

@@ -22,12 +22,12 @@ use crate::text::words;
 
 /// The caller of an undo, which may review its plans and follow its progress. `()` accepts every plan.
 pub trait Frontend {
-    /// Is called with each plan before anything changes, even if the plan has conflicts. An error ends the undo.
+    /// Receives each plan before anything changes, even a plan that has conflicts. Returning an error ends the undo.
     fn review(&mut self, _plan: &Plan, _request: &Request) -> Result<Review> {
         Ok(Review::Proceed)
     }
 
-    /// Is called with the number of steps that are done, and the number of all steps.
+    /// Receives the number of steps that are done, and the total number of steps.
     fn progress(&mut self, _done: u64, _total: u64) {}
 }
 
@@ -44,25 +44,27 @@ pub enum Review {
     Stop,
 }
 
+/// How an undo ended, in one word.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Done,
-    /// The plan was carried out, but something did not come back, or may not have.
+    /// The plan was carried out, but some file was not restored, or the records of the operations have gaps.
     Incomplete,
     DryRun,
     /// The frontend stopped the undo.
     Refused,
     Conflict,
+    /// There was nothing to undo.
     Nothing,
-    /// This was a dry run, and an earlier rollback is unfinished.
+    /// No plan was made, because the request is a dry run and an earlier rollback must be finished first.
     Interrupted,
 }
 
-/// How an undo ended, with its plan and what was done of that.
+/// The result of an undo: its status, its plan, and what was done.
 ///
 /// Files have changed only if the status is `Done` or `Incomplete`. A conflict, or having nothing to undo, is an
-/// outcome and not an error. Every frontend takes its messages and its JSON from here.
+/// outcome and not an error. Every frontend takes its messages and its JSON from this type.
 #[derive(Debug)]
 pub struct Outcome {
     pub status: Status,
@@ -99,13 +101,17 @@ pub fn perform(
     let mut replanned = None;
     loop {
         let mut rollback = Rollback::new(store, config, &request)?;
-        let plan = match replanned.take().map_or_else(|| rollback.plan(), |plan| Ok(Planned::Plan(plan)))? {
+        let planned = match replanned.take() {
+            Some(plan) => Planned::Plan(plan),
+            None => rollback.plan()?,
+        };
+        let plan = match planned {
             Planned::Plan(plan) => plan,
             Planned::Nothing(already_undone) => {
                 return Ok(Outcome::nothing(
                     Plan::default(),
                     &request,
-                    nothing_fits(&request, places, already_undone),
+                    nothing_selected(&request, places, already_undone),
                 ));
             }
         };
@@ -145,7 +151,7 @@ pub fn undo(store: &Store, config: &Config, id: &str, progress: &mut dyn FnMut(u
         .map(drop)
 }
 
-/// Works like [`perform`], but goes on to the request after it has finished an interrupted rollback.
+/// Finishes any interrupted rollback, and then carries out `request`. [`perform`] would stop after the first part.
 pub fn perform_after_unfinished(
     store: &Store,
     config: &Config,
@@ -154,14 +160,18 @@ pub fn perform_after_unfinished(
 ) -> Result<Outcome> {
     loop {
         let outcome = perform(store, config, request.clone(), frontend)?;
-        let finished_it = |target: &Operation| matches!(&request.selector, Selector::Id(id) if target.origin().starts_with(id.as_str()));
-        if !outcome.only_finished || outcome.replayed.targets.iter().any(finished_it) {
+        let is_requested = |target: &Operation| match &request.selector {
+            Selector::Id(id) => target.origin().starts_with(id.as_str()),
+            _ => false,
+        };
+        if !outcome.only_finished || outcome.replayed.targets.iter().any(is_requested) {
             return Ok(outcome);
         }
     }
 }
 
-fn nothing_fits(request: &Request, places: &Places, already_undone: Option<String>) -> Error {
+/// Returns the error for a request that selects no operation.
+fn nothing_selected(request: &Request, places: &Places, already_undone: Option<String>) -> Error {
     if let Some(message) = already_undone {
         return Error::of(ErrorKind::Conflict, message).with_hint("`guard redo` reverses the newest undo");
     }
@@ -205,6 +215,7 @@ fn nothing_to_do(plan: &Plan, request: &Request) -> Option<Error> {
     Some(Error::of(kind, "nothing there can be rolled back").with_hint(hint))
 }
 
+/// Returns the error that explains why the selected turn has nothing to take back.
 fn nothing_in_turn(plan: &Plan, request: &Request) -> Error {
     let what = plan
         .turn
@@ -240,6 +251,7 @@ impl Outcome {
         outcome
     }
 
+    /// Makes the outcome of an undo that changed no file.
     fn unchanged(status: Status, plan: Plan, request: &Request) -> Self {
         let selector = request.selector.clone();
         Self { status, plan, replayed: Replayed::default(), only_finished: false, refusal: None, selector }
@@ -257,14 +269,15 @@ impl Outcome {
         matches!(self.status, Status::Done | Status::Incomplete)
     }
 
-    /// Whether something that was due to come back is known not to have.
+    /// Returns whether a step failed, a saved copy was lost, or an operation's journal could not be read.
     pub fn has_failed(&self) -> bool {
         !self.replayed.failures.is_empty()
             || !self.plan.report.lost.is_empty()
             || !self.plan.report.unreadable.is_empty()
     }
 
-    /// Whether all that the operations did is undone, but for build output, caches and installed packages.
+    /// Returns whether everything that the operations did is undone, except build output, caches and installed
+    /// packages.
     pub fn is_complete(&self) -> bool {
         let report = &self.plan.report;
         let only_packages_stay = report.stays.iter().all(|effect| effect.kind == SideEffectKind::Packages);
@@ -280,7 +293,7 @@ impl Outcome {
         if self.was_carried_out() { &self.replayed.targets } else { &self.plan.operations }
     }
 
-    /// All that the user should hear beside the [`headline`](Self::headline).
+    /// Returns the warnings to show along with the [`headline`](Self::headline).
     pub fn warnings(&self, places: &Places) -> Vec<String> {
         let mut warnings = self.plan.warnings(places);
         warnings.extend(self.replayed.failures.iter().cloned());
@@ -338,7 +351,7 @@ impl Outcome {
         format!("{done} {extent}{what}{but}; {back}")
     }
 
-    /// Turns a conflict, or anything that did not come back, into an error.
+    /// Returns an error if the undo had a conflict or could not restore everything, and otherwise the outcome itself.
     pub fn into_result(mut self, places: &Places) -> Result<Self> {
         let mut shortfalls = self.plan.shortfalls(places);
         shortfalls.extend(self.replayed.failures.iter().cloned());
@@ -360,19 +373,24 @@ impl Outcome {
         let conflicts = plan.conflicts.iter().map(|conflict| {
             json!({"id": conflict.id, "path": for_json(&conflict.path), "reason": conflict.reason(), "merges": conflict.merges})
         });
+        let is_only_one = self.operations().len() == 1;
+        let listed = self
+            .operations()
+            .iter()
+            .filter(|it| it.summary.total() > 0 || !it.gaps.is_empty() || is_only_one);
         json!({
             "status": self.status,
             "complete": self.is_complete(),
             "turn": plan.turn.as_ref().map(|turn| json!({"id": turn.id, "prompt": turn.prompt})),
-            "operations": self.operations().iter().filter(|it| it.summary.total() > 0 || !it.gaps.is_empty() || self.operations().len() == 1).flat_map(Operation::origins).collect::<Vec<_>>(),
+            "operations": listed.flat_map(Operation::origins).collect::<Vec<_>>(),
             "changes": plan.changes,
             "conflicts": conflicts.collect::<Vec<_>>(),
             "merged": paths(&plan.report.merged),
             "skipped": paths(&plan.report.skipped),
             "marked": paths(&plan.report.marked),
-        "unsure": paths(&plan.report.unsure),
-        "stays": plan.report.stays,
-        "stale": paths(&plan.report.stale),
+            "unsure": paths(&plan.report.unsure),
+            "stays": plan.report.stays,
+            "stale": paths(&plan.report.stale),
             "caches": paths(&plan.report.caches),
             "expired": paths(&plan.report.expired),
             "lost": paths(&plan.report.lost),

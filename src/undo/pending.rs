@@ -1,6 +1,7 @@
 //! Keeps or undoes the changes that are pending in a review.
 //!
-//! An undo here is a rollback like any other: it is checked against the disk, saved first, and open to `redo`.
+//! Undoing a pending change is an ordinary rollback. It checks the disk for conflicts, saves what it overwrites, and
+//! can be reversed with `guard redo`.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
+use super::step::UNORDERED;
 use super::{Frontend, Outcome, Request, Selector, WayBack, perform};
 use crate::config::Config;
 use crate::disk::change::ChangeKind;
@@ -24,17 +26,18 @@ use crate::text::words::count;
 
 const MOST_CONFLICTS_NAMED: usize = 20;
 
-/// Which pending changes are meant. The default is all of them.
+/// The pending changes that the user has chosen. The default is all of them.
 #[derive(Debug, Clone, Default)]
 pub struct Choice {
     /// Absolute paths of files or folders.
     pub paths: Vec<PathBuf>,
+    /// The ids of hunks, as `guard review` shows them.
     pub hunks: Vec<String>,
     /// The id of a turn, or the start of one.
     pub turn: Option<String>,
 }
 
-/// What to do where an undo would take other work with it.
+/// What to do if undoing a pending change would also destroy the user's edit or another turn's change.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum OnConflict {
     #[default]
@@ -43,7 +46,8 @@ pub enum OnConflict {
     Force,
 }
 
-/// Keeps or undoes pending changes. It holds a lock, so that no other decision can outdate its review.
+/// Keeps or undoes pending changes. It holds a lock, so that no other process can decide on the same changes and make
+/// `review` out of date.
 pub struct Decider<'a> {
     store: &'a Store,
     config: &'a Config,
@@ -51,11 +55,12 @@ pub struct Decider<'a> {
     _lock: Lock,
 }
 
-/// The result of an undo.
+/// The result of undoing pending changes.
 pub struct Undone {
     pub outcome: Outcome,
+    /// How many files the undo covered.
     pub files: usize,
-    /// Why each file that was skipped stays.
+    /// A message for each file that was skipped, which says why.
     pub skipped: Vec<String>,
 }
 
@@ -99,7 +104,9 @@ impl<'a> Decider<'a> {
         let mut skipped = Vec::new();
         files.retain(|file| {
             let obstacle = file.obstacle(part).filter(|_| on_conflict != OnConflict::Force);
-            obstacle.map(|why| skipped.push(format!("{} {why}", places.show(file.path())))).is_none()
+            let Some(why) = obstacle else { return true };
+            skipped.push(format!("{} {why}", places.show(file.path())));
+            false
         });
         if !skipped.is_empty() && (on_conflict == OnConflict::Refuse || files.is_empty()) {
             return Err(refusal(&skipped));
@@ -132,15 +139,15 @@ impl<'a> Decider<'a> {
         };
         let outcome = perform(store, self.config, request, frontend)?;
         if outcome.is_complete() && !outcome.only_finished && outcome.plan.report.skipped.is_empty() {
-            let is_own = |it: &crate::store::Operation| it.begin.kind == Kind::Rollback;
-            let rollback = store.history()?.flatten().find(is_own).map(|it| it.id);
+            let is_rollback = |it: &crate::store::Operation| it.begin.kind == Kind::Rollback;
+            let rollback = store.history()?.flatten().find(is_rollback).map(|it| it.id);
             self.record(&undone, store.stamp().order, rollback, &writer).map_err(unwritable)?;
         }
         Ok(Some(Undone { outcome, files: files.len(), skipped }))
     }
 
-    /// The changes to the folders above these files. A missing folder comes back, and a folder that an agent
-    /// created or moved here goes if it ends up empty.
+    /// Returns the changes to take back in the folders above `files`. A missing folder is restored, and a folder that
+    /// an agent created or moved is removed if it ends up empty.
     fn folder_changes(&self, files: &[PathChange]) -> Vec<PathChange> {
         let Review { folders, moved_folders, .. } = &self.review;
         let on_disk = |path: &Path| Some(Version::unread(path, disk::lstat(path).ok()??));
@@ -153,21 +160,22 @@ impl<'a> Decider<'a> {
                 let like =
                     || file.path.ancestors().skip(depth + 1).filter_map(on_disk).find(|it| it.stat.is_dir());
                 let before = saved.or_else(like).map(|it| it.with_content(Content::None));
-                changes.push(PathChange::between(folder.into(), before, None, (0, 0)));
+                changes.push(PathChange::between(folder.into(), before, None, UNORDERED));
             }
         }
         for file in files.iter().filter(|file| file.after.is_some()) {
             for folder in file.path.ancestors().skip(1).take_while(|folder| seen.insert(*folder)) {
                 let is_moved = file.from.is_some() && moved_folders.nearest(folder).is_some();
                 if is_moved || folders.get(folder).is_some_and(Option::is_none) {
-                    changes.push(PathChange::between(folder.into(), None, on_disk(folder), (0, 0)));
+                    changes.push(PathChange::between(folder.into(), None, on_disk(folder), UNORDERED));
                 }
             }
         }
         changes
     }
 
-    /// Stores the files as they stand after a decision, with each operation that changed them.
+    /// Stores the state of each file after a keep or an undo, so that the next review starts from it. The record is
+    /// filed under every operation that changed the file.
     fn record(
         &self,
         files: &[PendingFile],
@@ -242,8 +250,8 @@ impl Choice {
             file.has(part) && (self.paths.is_empty() || self.paths.iter().any(|path| lies_in(file, path)))
         };
         let files: Vec<&PendingFile> = review.files.iter().filter(is_chosen).collect();
-        let is_there = |id: &&String| files.iter().flat_map(|file| &file.hunks).any(|hunk| hunk.id == **id);
-        if let Some(id) = self.hunks.iter().find(|id| !is_there(id)) {
+        let is_pending = |id: &&String| files.iter().flat_map(|file| &file.hunks).any(|hunk| hunk.id == **id);
+        if let Some(id) = self.hunks.iter().find(|id| !is_pending(id)) {
             let message = format!("hunk {} has changed since it was shown, so nothing was done", escape(id));
             return Err(missing(ErrorKind::Conflict, message));
         }
@@ -256,7 +264,7 @@ impl Choice {
     }
 }
 
-/// Stores the current text of the file's weave as the content of its version.
+/// If the file is reviewed line by line, stores its current text and makes that the content of its version.
 fn with_content(mut file: PendingFile, writer: &Writer) -> io::Result<PendingFile> {
     if let Some((version, weave)) = file.now.version.as_mut().zip(file.weave.as_ref()) {
         let text = weave.current();
@@ -265,7 +273,8 @@ fn with_content(mut file: PendingFile, writer: &Writer) -> io::Result<PendingFil
     Ok(file)
 }
 
-/// Copies the file's version out of the trash, which still belongs to the operation that deleted it.
+/// If the file's version is in the trash, copies it to the content store. The undo must not move it, since the trashed
+/// file belongs to the operation that deleted it.
 fn out_of_trash(mut file: PendingFile, store: &Store, writer: &Writer) -> io::Result<PendingFile> {
     if let Some(version) = file.now.version.as_mut().filter(|_| file.weave.is_none())
         && let Some(place) = version.trashed().filter(|_| version.fault(store).is_none())
@@ -278,17 +287,18 @@ fn out_of_trash(mut file: PendingFile, store: &Store, writer: &Writer) -> io::Re
     Ok(file)
 }
 
-/// The change that a rollback must take back to turn `now` into `wanted`.
+/// Returns the change from `wanted` to `now`, so that rolling it back turns `now` into `wanted`.
 fn change(wanted: &PendingFile, now: &PendingFile) -> PathChange {
     let (mut before, after) = (wanted.now.version.clone(), now.now.version.clone());
-    // A text is written into the existing file, since an editor may have that file open.
+    // The old version is given the present inode, so that the undo writes into the existing file. An editor may have
+    // that file open.
     if let Some((before, after)) = before.as_mut().zip(after.as_ref()).filter(|_| now.weave.is_some()) {
         (before.stat, before.xattrs) =
             (disk::Stat { mode: before.stat.mode, size: before.stat.size, ..after.stat }, None);
     }
     let path = if after.is_some() { now.path() } else { wanted.path() };
     let from = Some(wanted.path().to_owned()).filter(|from| before.is_some() && from != path);
-    let change = PathChange::between(path.to_owned(), before, after, (0, 0));
+    let change = PathChange::between(path.to_owned(), before, after, UNORDERED);
     PathChange { kind: from.as_ref().and(Some(ChangeKind::Move)).or(change.kind), from, ..change }
 }
 

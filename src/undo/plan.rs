@@ -1,4 +1,4 @@
-//! What a rollback would do, and the words for what stands against it or stays undone.
+//! The plan of an undo, and the messages about its conflicts and about what it leaves out.
 
 use std::path::{Path, PathBuf};
 
@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::conflict::{Conflict, ConflictKind};
 use super::report::Report;
 use super::request::Hunk;
-use super::step::Script;
+use super::step::Steps;
 use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind};
@@ -19,7 +19,7 @@ use crate::text::escape::escape;
 const MOST_CONFLICTS_NAMED: usize = 20;
 const MOST_PATHS_NAMED: usize = 3;
 
-/// What an undo would do: the changes to show the user, the conflicts, and the script of steps that carries it out.
+/// What an undo would do: the changes to show the user, the conflicts, and the steps that carry it out.
 ///
 /// Making a plan changes no file. A plan with conflicts describes what `--force` would do, and is not carried out
 /// without that flag.
@@ -38,17 +38,27 @@ pub struct Plan {
     /// The branch that the operations ran on, if another is checked out now.
     pub other_branch: Option<String>,
     pub report: Report,
-    /// The present and the wanted text of each file that is rewritten in place. It is empty without `lists_texts`.
+    /// The present and the wanted text of each file that is rewritten in place. The list is empty unless the request
+    /// sets `lists_texts`.
     pub texts: Vec<Hunk>,
-    pub(super) script: Script,
-    /// The changes that are not undone, in order, each with whether that makes its operation only partly undone.
-    pub(super) left: Vec<(Source, bool)>,
+    pub(super) steps: Steps,
+    /// The operations' changes that the plan leaves in effect. The list is sorted once the plan is complete.
+    pub(super) not_undone: Vec<NotUndone>,
     /// The indexes in `operations` of the operations that have at least one change undone.
     pub(super) touched: FxHashSet<usize>,
     /// The operations whose journals cannot be read.
     pub(super) unread: Vec<OperationId>,
     /// Whether the operations changed `HEAD` themselves, as by switching branch.
     pub(super) moves_head: bool,
+}
+
+/// A recorded change that a plan leaves in effect.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NotUndone {
+    /// The index of the operation in `Plan::operations`, and the index of the change in that operation's journal.
+    pub source: Source,
+    /// Whether the operation counts as only partly undone because of this change. Build output does not count.
+    pub makes_partial: bool,
 }
 
 /// Which flags would resolve a plan's conflicts. A refusal suggests them.
@@ -69,14 +79,16 @@ pub struct Remedy {
 impl Plan {
     /// Sorts the plan's lists, and names each path once, however many operations changed it.
     pub(super) fn tidy(&mut self) {
-        self.left.sort_unstable();
-        // Of two conflicts at one path, a lost copy is kept, since that matters more than an edit.
+        self.not_undone.sort_unstable();
+        // Only one conflict is kept for each path. A missing or altered saved copy wins, since it matters more than an
+        // edit.
         self.conflicts
             .sort_by(|one, other| (&one.path, !one.why.is_loss()).cmp(&(&other.path, !other.why.is_loss())));
         self.conflicts.dedup_by(|one, other| one.path == other.path);
         self.changes.sort_unstable_by(|one, other| {
             (one.path.as_os_str(), !one.destroys()).cmp(&(other.path.as_os_str(), !other.destroys()))
         });
+        // A file that is removed and then created again is shown as one modification.
         self.changes.dedup_by(|later, earlier| {
             let are_files = !later.is_dir && !earlier.is_dir;
             let refills = !matches!(later.kind, ChangeKind::Move | ChangeKind::Delete);
@@ -106,21 +118,21 @@ impl Plan {
         }
     }
 
-    /// Whether there is nothing to take back. Commits count as nothing while another branch is checked out, since
-    /// their files would not go back with them.
+    /// Returns whether there is nothing to take back. Commits on a branch that is no longer checked out count as
+    /// nothing, since their changes to the work tree could not be undone with them.
     pub(super) fn is_empty(&self) -> bool {
-        let is_elsewhere = self.conflicts.iter().all(|it| it.why == ConflictKind::Git)
+        let is_on_other_branch = self.conflicts.iter().all(|it| it.why == ConflictKind::Git)
             && self.other_branch.as_ref().is_some_and(|branch| {
                 let own_ref = Path::new("refs/heads").join(branch);
                 !self.conflicts.is_empty()
                     || self.changes.iter().any(|change| change.path.ends_with(&own_ref))
             });
-        let is_gits = |change: &Change| crate::disk::git::name_in_git_folder(&change.path).is_some();
+        let is_git_file = |change: &Change| crate::disk::git::name_in_git_folder(&change.path).is_some();
         (self.changes.is_empty() && self.conflicts.is_empty())
-            || (is_elsewhere && self.changes.iter().all(is_gits))
+            || (is_on_other_branch && self.changes.iter().all(is_git_file))
     }
 
-    /// Whether this plan changes or overrides a path that the plan `shown` to the user did not.
+    /// Returns whether this plan has a change or a conflict at a path where the plan `shown` to the user had none.
     pub(super) fn does_more_than(&self, shown: &Self) -> bool {
         let changed: FxHashSet<&PathBuf> = shown.changes.iter().map(|change| &change.path).collect();
         let overridden: FxHashSet<&PathBuf> = shown.conflicts.iter().map(|conflict| &conflict.path).collect();
@@ -128,7 +140,8 @@ impl Plan {
             || self.conflicts.iter().any(|it| !overridden.contains(&it.path))
     }
 
-    /// Keeps the turns and doubts of an `earlier` plan for the same operations, since only selecting finds those.
+    /// Copies the turns and the doubts from an `earlier` plan for the same operations. They come from selecting the
+    /// operations, which is not repeated when a plan is made again.
     pub(super) fn take_over_from(&mut self, mut earlier: Self) {
         (self.turn, self.turn_count) = (earlier.turn, earlier.turn_count);
         earlier.report.doubts.retain(|doubt| !self.report.doubts.contains(doubt));
@@ -175,26 +188,26 @@ impl Plan {
         } else {
             format!("nothing was changed. `guard diff {id}` shows what it did")
         };
-        for (flag, effect) in self.ways_on() {
+        for (flag, effect) in self.suggested_flags() {
             hint += &format!("\n  {flag:<16}  {effect}");
         }
         Error::of(ErrorKind::Conflict, message).with_hint(hint)
     }
 
     /// Returns the flags that would get past the plan's conflicts, each with what it does.
-    fn ways_on(&self) -> Vec<(&'static str, String)> {
-        let mut ways = Vec::new();
+    fn suggested_flags(&self) -> Vec<(&'static str, String)> {
+        let mut flags = Vec::new();
         if self.remedy.merge {
-            ways.push(("--merge", "keeps your edits where they do not overlap its own".into()));
+            flags.push(("--merge", "keeps your edits where they do not overlap its own".into()));
         }
         if self.remedy.with_later {
-            ways.push(("--with-later", "also takes back what is in the way, and nothing else".into()));
+            flags.push(("--with-later", "also takes back what is in the way, and nothing else".into()));
         }
         if self.remedy.markers {
-            ways.push(("--markers", "goes ahead, with git's conflict markers where lines overlap".into()));
+            flags.push(("--markers", "goes ahead, with git's conflict markers where lines overlap".into()));
         }
         if self.remedy.keep_git {
-            ways.push((
+            flags.push((
                 "--keep-git",
                 "changes only the files, and leaves commits, branches and the index".into(),
             ));
@@ -204,19 +217,19 @@ impl Plan {
             .iter()
             .any(|conflict| matches!(conflict.why, ConflictKind::Written | ConflictKind::Unreachable))
         {
-            ways.push((
+            flags.push((
                 "--keep-databases",
                 "changes only the files, and leaves each database as it is".into(),
             ));
         }
         if self.remedy.leaves_some {
-            ways.push(("--skip-conflicts", "leaves what is in conflict, and does the rest".into()));
+            flags.push(("--skip-conflicts", "leaves what is in conflict, and does the rest".into()));
         }
         let back = if self.is_redo() { "rollback" } else { "redo" };
         if self.conflicts.iter().any(|conflict| conflict.why != ConflictKind::Unreachable) {
-            ways.push(("--force", format!("goes ahead, and keeps the later work for `guard {back}`")));
+            flags.push(("--force", format!("goes ahead, and keeps the later work for `guard {back}`")));
         }
-        ways
+        flags
     }
 
     pub fn is_redo(&self) -> bool {
@@ -233,7 +246,7 @@ impl Plan {
             .any(|conflict| conflict.repository.is_some() || conflict.why == ConflictKind::Git)
     }
 
-    /// Returns a message for each thing that should come back and will not, or may not.
+    /// Returns a message for each thing that the undo should restore but cannot, or may have missed.
     pub fn shortfalls(&self, places: &Places) -> Vec<String> {
         let lists = [
             ("expired, and cannot come back", &self.report.expired),
@@ -243,7 +256,7 @@ impl Plan {
         lists.chain(self.report.unreadable.iter().chain(&self.report.doubts).cloned()).collect()
     }
 
-    /// What the user must know beforehand, beyond the changes.
+    /// Returns the warnings to show along with the plan's list of changes.
     pub fn warnings(&self, places: &Places) -> Vec<String> {
         let mut warnings = self.shortfalls(places);
         let lists = [

@@ -1,8 +1,8 @@
 //! Makes a plan for a list of operations, or for a return to a checkpoint.
 //!
-//! Leaving out a path can raise new conflicts and resolve others. So each pass runs all the stages from the start,
-//! until a pass finds nothing more to leave out. A pass uses up its tracks as it goes, which keeps the memory of a huge
-//! undo low. The rare second pass reads them again.
+//! Leaving out a path can raise new conflicts and resolve others. So the planner works in passes. Each pass runs all
+//! the stages from the start, until a pass finds nothing more to leave out. A pass consumes the changes that it has
+//! read, which keeps the memory of a huge undo low, so the rare second pass reads the journals again.
 
 use rustc_hash::FxHashSet;
 
@@ -11,7 +11,7 @@ use super::databases::DatabasePlanner;
 use super::filter::{PathFilter, SkipReason};
 use super::later::LaterHistory;
 use super::net_changes::NetChanges;
-use super::pass::{Pass, Skip};
+use super::pass::{PlanningPass, Skip};
 use super::plan::Plan;
 use super::request::{Request, Selector};
 use super::resolve::{self, Faults};
@@ -39,8 +39,8 @@ pub fn plan_until_stable(
     request.hunks.iter().for_each(|hunk| _ = filter.skip(&hunk.path, SkipReason::Hunks));
     let (mut remarks, mut faults) = (Vec::new(), Faults::default());
     loop {
-        let mut pass = Pass { filter: filter.clone(), ..Pass::new(&later, places, request) };
-        let NetChanges { mut tracks, left, report, failures } = match way_back {
+        let mut pass = PlanningPass { filter: filter.clone(), ..PlanningPass::new(&later, places, request) };
+        let NetChanges { mut tracks, not_undone, report, failures } = match way_back {
             Some(way_back) => NetChanges::of_changes(&way_back.changes),
             None => NetChanges::read(&later, request, &mut pass.values),
         };
@@ -50,39 +50,41 @@ pub fn plan_until_stable(
         {
             return Err(failures.remove(0));
         }
-        pass.plan = Plan { left, report, unread, ..Plan::default() };
+        pass.plan = Plan { not_undone, report, unread, ..Plan::default() };
         pass.plan.report.unreadable = failures.iter().map(Error::to_string).collect();
 
         let is_database =
             |track: &mut Track| track.before().or(track.after()).is_some_and(Version::is_database);
         let databases: Vec<Track> = tracks.extract_if(.., is_database).collect();
-        let sqlite = SqliteDatabase::complete(&mut tracks, store, undone);
+        let sqlite = SqliteDatabase::find_and_add_tracks(&mut tracks, store, undone);
         check_content(store, &tracks, &mut faults);
-        let items = locate::items_of(&mut pass, tracks);
-        let (items, ref_updates) = git::sort_out(&mut pass, items);
-        let mut goals = resolve::goals_of(&mut pass, items, &faults);
+        let located_tracks = locate::locate_tracks(&mut pass, tracks);
+        let (located_tracks, ref_updates) = git::apply_rules(&mut pass, located_tracks);
+        let mut goals = resolve::goals_of(&mut pass, located_tracks, &faults);
         git::add_goals(&mut pass, ref_updates, &mut goals);
         arrange(&mut pass, goals);
         git::explain_conflicts(&mut pass);
-        let Pass { mut plan, skips, sizes, view, .. } = pass;
+        let PlanningPass { mut plan, skips, sizes, view, .. } = pass;
         drop(view);
 
         // Leaving out build output may resolve other conflicts, so the other skips wait for a later pass.
         let has_new_stale =
-            skips.iter().any(|it| it.why == SkipReason::Stale && filter.skipped(&it.path).is_none());
+            skips.iter().any(|it| it.why == SkipReason::StaleBuild && filter.skipped(&it.path).is_none());
         let mut is_stable = true;
         for Skip { path, why, remark } in
-            skips.into_iter().filter(|it| !has_new_stale || it.why == SkipReason::Stale)
+            skips.into_iter().filter(|it| !has_new_stale || it.why == SkipReason::StaleBuild)
         {
             is_stable &= !filter.skip(&path, why);
             remarks.extend(remark.filter(|remark| !remarks.contains(remark)));
         }
-        for file in SqliteDatabase::to_leave(&sqlite, &plan, request).iter().filter(|_| !has_new_stale) {
-            is_stable &= !filter.skip(file, SkipReason::Excluded);
+        if !has_new_stale {
+            for file in SqliteDatabase::to_leave(&sqlite, &plan, request) {
+                is_stable &= !filter.skip(&file, SkipReason::Excluded);
+            }
         }
         if is_stable {
             plan.report.remarks.append(&mut remarks);
-            plan.changes = plan.script.reported(&sizes);
+            plan.changes = plan.steps.reported(&sizes);
             sqlite.iter().for_each(|database| database.report(&mut plan, undone, places));
             let database_planner = DatabasePlanner { store, places, operations: undone, request };
             database_planner.add_to(&mut plan, &databases);
@@ -95,7 +97,8 @@ pub fn plan_until_stable(
     }
 }
 
-/// Verifies the saved content that the tracks would restore, on several threads, unless an earlier pass has.
+/// Verifies the saved content that the tracks would restore, on several threads, and adds the results to `faults`.
+/// Content that is in `faults` already is not read again.
 fn check_content(store: &Store, tracks: &[Track], faults: &mut Faults) {
     let needed =
         tracks.iter().filter(|track| track.is_rewritten()).filter_map(|track| track.before()?.hash());
@@ -103,7 +106,7 @@ fn check_content(store: &Store, tracks: &[Track], faults: &mut Faults) {
     faults.extend(parallel::map(Vec::from_iter(unread), |hash| (hash, Fault::of_content(hash, store))));
 }
 
-/// Lists what the operations did beyond files, and what therefore stays.
+/// Adds to the plan's report each effect outside files that the undo does not take back, such as a `git push`.
 fn note_side_effects(
     plan: &mut Plan,
     operations: &[Operation],
@@ -111,7 +114,7 @@ fn note_side_effects(
 ) {
     let report = &mut plan.report;
     for operation in operations.iter().rev() {
-        // Packages do not stay if all that the install wrote goes back.
+        // An install counts as undone if all the files that it wrote are restored.
         let are_packages_back =
             operation.summary.changed_packages && report.stale.is_empty() && report.lost.is_empty();
         for effect in &operation.begin.side_effects {

@@ -15,7 +15,9 @@ pub enum Selector {
     Id(String),
     /// These operations, except for any that are undone already.
     Operations(Vec<OperationId>),
+    /// This many of the newest operations in the workspace that changed something.
     Last(usize),
+    /// The workspace's operations since this time.
     Since(Time),
     /// A session's id, or `last`.
     Session(String),
@@ -26,14 +28,16 @@ pub enum Selector {
     SinceTurn(String),
     /// The newest rollback.
     Redo,
+    /// No particular operations: the files return to the state of a checkpoint.
     Checkpoint(Arc<WayBack>),
 }
 
-/// All that has changed since a checkpoint, whoever changed it.
+/// A return to a checkpoint: all that has changed since the checkpoint was taken, whoever changed it.
 #[derive(Debug)]
 pub struct WayBack {
     /// The checkpoint as messages name it: "the checkpoint NAME", or "the start of turn ID".
     pub title: String,
+    /// When the checkpoint was taken.
     pub at: Time,
     pub changes: Vec<PathChange>,
 }
@@ -43,7 +47,7 @@ impl Selector {
         matches!(self, Self::Turn(_) | Self::SinceTurn(_))
     }
 
-    /// Whether repeating the request undoes the next older operation or turn.
+    /// Returns whether repeating the request undoes the next older operation or turn.
     pub(super) fn walks_back(&self) -> bool {
         matches!(self, Self::Newest | Self::Turn(None))
     }
@@ -54,31 +58,33 @@ impl Selector {
 #[derive(Debug, Clone, Default)]
 pub struct Request {
     pub selector: Selector,
-    /// Inside an agent, a selector that names no id keeps to this session.
+    /// The session of the agent that asks, if an agent does. `guard undo` and `guard redo` with no id then choose only
+    /// among that session's operations.
     pub conversation: Option<SessionId>,
     /// The paths to undo. If the list is empty, every path is undone.
     pub only: Vec<PathBuf>,
     /// The paths to leave as they are. They can be rolled back later.
     pub exclude: Vec<PathBuf>,
-    /// The hunks to undo. Nothing else is undone in their files.
+    /// Single hunks to undo. The other changes to a file that has a hunk here are not undone.
     pub hunks: Vec<Hunk>,
-    /// Keeps later edits to other lines, and follows later renames.
+    /// Whether to keep later edits to other lines by a three-way merge, and to follow later renames.
     pub merge: bool,
-    /// Where lines overlap, writes git's conflict markers.
+    /// Whether to write git's conflict markers where a later edit overlaps the lines to undo, instead of refusing.
     pub markers: bool,
-    /// Also takes back the later turns that conflict with the selected ones.
+    /// Whether to also take back the later turns that conflict with the selected ones.
     pub with_later: bool,
-    /// Also takes back unsure changes, which somebody else may have made.
+    /// Whether to also take back unsure changes, which somebody else may have made while a command ran.
     pub include_unsure: bool,
-    /// Leaves out what is in conflict.
+    /// Whether to leave each conflicting path as it is and undo the others, instead of refusing.
     pub skip_conflicts: bool,
-    /// Leaves all of `.git` as it is.
+    /// Whether to leave all of `.git` as it is.
     pub keep_git: bool,
-    /// Leaves added databases and SQLite files as they are.
+    /// Whether to leave SQLite files, and the databases that the user has added to guard, as they are.
     pub keep_databases: bool,
+    /// Whether to go ahead despite conflicts. The later work is saved first, so a redo brings it back.
     pub force: bool,
     pub dry_run: bool,
-    /// Makes the plan list its [`texts`](super::Plan::texts), so that the user can choose hunks from them.
+    /// Whether the plan should fill in its [`texts`](super::Plan::texts), from which the user can choose hunks.
     pub lists_texts: bool,
 }
 
@@ -87,7 +93,9 @@ pub struct Request {
 pub struct Hunk {
     /// Where the file is now.
     pub path: PathBuf,
+    /// The whole text of the file with the lines that are to be taken back.
     pub written: Vec<u8>,
+    /// The whole text of the file after those lines are taken back.
     pub wanted: Vec<u8>,
 }
 

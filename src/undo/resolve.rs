@@ -1,17 +1,18 @@
 //! Works out what each file should become.
 //!
-//! It starts from the file as it is, and takes back the runs of its track from the newest to the oldest. Where the
-//! file is not as a run left it, somebody has changed it since, and that change is merged or is a conflict.
+//! A file's changes are grouped into runs, with a new [`Run`] wherever somebody else edited the file. This stage starts
+//! from the file as it is now, and takes back the runs from the newest to the oldest. If the file is not as a run left
+//! it, somebody has changed it since, and that change is either merged or reported as a conflict.
 
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::conflict::ConflictKind;
-use super::goal::{Goal, IfChanged, Item, Seen, Wanted};
+use super::goal::{Goal, IfChanged, LocatedTrack, SeenFile, Wanted};
 use super::links::{self, WrittenLinks};
 use super::merge::{self, LARGEST_TEXT};
-use super::pass::Pass;
+use super::pass::PlanningPass;
 use super::request::Hunk;
 use super::trees;
 use crate::disk::hash::Hash;
@@ -20,31 +21,38 @@ use crate::disk::{self, Stat, git, value};
 use crate::store::tracks::Run;
 use crate::store::{Content, Fault, Unsaved, Version};
 
-/// What is wrong with each piece of stored content that has been checked.
+/// The result of verifying each piece of stored content, by its hash. `None` means that the content is sound.
 pub type Faults = FxHashMap<Hash, Option<Fault>>;
 
-/// What one item's goal needs to know of the other items.
-struct Known<'a> {
-    /// The paths that files come back to. It is filled only if a deleted folder meets a newer one.
-    homes: FxHashSet<PathBuf>,
+/// The facts about the whole undo that are needed to work out the goal of one file.
+struct Context<'a> {
+    /// The paths that files are restored to. The set is filled only if some deleted folder has since been created
+    /// again.
+    destinations: FxHashSet<PathBuf>,
     /// The files of which some hunks have been undone already.
     rewritten_in_part: FxHashSet<PathBuf>,
     written_links: WrittenLinks,
     faults: &'a Faults,
 }
 
-/// Returns a goal for each item that is to change, and for each file of which the user has chosen hunks.
-pub fn goals_of(pass: &mut Pass<'_>, mut items: Vec<Item>, faults: &Faults) -> Vec<Goal> {
-    links::defer_to_latest(&pass.view, &mut items);
-    let is_any_folder_shared = items.iter().any(|item| shares_its_folder(pass, item));
-    let returning = items.iter().filter(|item| is_any_folder_shared && item.track.before().is_some());
-    let known = Known {
-        homes: returning.map(|item| item.home.clone()).collect(),
+/// Returns a goal for each file that is to change, including the files in which the user has chosen hunks.
+pub fn goals_of(
+    pass: &mut PlanningPass<'_>,
+    mut located_tracks: Vec<LocatedTrack>,
+    faults: &Faults,
+) -> Vec<Goal> {
+    links::defer_to_latest(&pass.view, &mut located_tracks);
+    let is_any_folder_recreated = located_tracks.iter().any(|located| is_recreated_folder(pass, located));
+    let returning =
+        located_tracks.iter().filter(|located| is_any_folder_recreated && located.track.before().is_some());
+    let context = Context {
+        destinations: returning.map(|located| located.destination.clone()).collect(),
         rewritten_in_part: pass.later.rewritten_in_part(),
-        written_links: WrittenLinks::of(&items),
+        written_links: WrittenLinks::of(&located_tracks),
         faults,
     };
-    let mut goals: Vec<Goal> = items.into_iter().filter_map(|item| goal_of(pass, &item, &known)).collect();
+    let mut goals: Vec<Goal> =
+        located_tracks.into_iter().filter_map(|located| goal_of(pass, &located, &context)).collect();
     links::agree_on_oldest_version(&mut goals);
     links::add_kept_inodes(&mut pass.view, &mut goals);
     links::add_other_names(pass, &mut goals);
@@ -52,18 +60,19 @@ pub fn goals_of(pass: &mut Pass<'_>, mut items: Vec<Item>, faults: &Faults) -> V
     goals
 }
 
-/// Returns the item's goal, or `None` if the file is to stay as it is. After noting a conflict, it goes on to plan what
-/// `--force` would do.
-fn goal_of(pass: &mut Pass<'_>, item: &Item, known: &Known<'_>) -> Option<Goal> {
-    let track = &item.track;
+/// Returns the goal for one file, or `None` if the file is to stay as it is. After recording a conflict, it goes on to
+/// plan what `--force` would do.
+fn goal_of(pass: &mut PlanningPass<'_>, located: &LocatedTrack, context: &Context<'_>) -> Option<Goal> {
+    let track = &located.track;
     pass.set_current(track);
-    // The rest of a file's hunks can only be undone by merging.
-    let may_merge = pass.request.merge || known.rewritten_in_part.contains(&track.path);
-    let path = item.found.and_then(|found| pass.view.real(found)).unwrap_or(&track.path).to_owned();
+    // Once some hunks of a file have been undone, the others can only be undone by merging.
+    let may_merge = pass.request.merge || context.rewritten_in_part.contains(&track.path);
+    let path = located.found.and_then(|found| pass.view.disk_path(found)).unwrap_or(&track.path).to_owned();
     let mut goal = Goal {
-        is_moved: item.is_moved,
+        is_moved: located.is_moved,
         is_quiet: !track.is_reported,
-        goes_whole: item.if_changed == IfChanged::Prevail || track.after().is_some_and(Version::is_tree),
+        removes_contents: located.if_changed == IfChanged::UndoAnyway
+            || track.after().is_some_and(Version::is_tree),
         extra: track.extra.clone(),
         shared_inode: track.before().filter(|old| old.has_other_names()).map(|old| old.stat.inode()),
         kept_its_inode: track
@@ -71,13 +80,13 @@ fn goal_of(pass: &mut Pass<'_>, item: &Item, known: &Known<'_>) -> Option<Goal> 
             .zip(track.after())
             .is_some_and(|(old, new)| old.stat.inode() == new.stat.inode()),
         operation: pass.current,
-        ..Goal::new(item.home.clone(), item.found)
+        ..Goal::new(located.destination.clone(), located.found)
     };
-    if was_moved_back(pass, item) || is_unsaved_build_output(pass, item) {
+    if was_moved_back(pass, located) || is_unsaved_build_output(pass, located) {
         return None;
     }
-    if shares_its_folder(pass, item) {
-        check_sharing(pass, item, &path, &known.homes);
+    if is_recreated_folder(pass, located) {
+        check_recreated_folder(pass, located, &path, &context.destinations);
         goal.patch = Patch { mtime: None, ..track.before()?.metadata() };
         goal.forget_place_in_trash();
         return Some(goal);
@@ -91,16 +100,17 @@ fn goal_of(pass: &mut Pass<'_>, item: &Item, known: &Known<'_>) -> Option<Goal> 
             continue;
         };
         is_as_left = false;
-        let only_moves = !run.rewritten && run.before.is_some() && run.after.is_some() && item.is_moved;
-        match item.if_changed {
+        let only_moves = !run.rewritten && run.before.is_some() && run.after.is_some() && located.is_moved;
+        match located.if_changed {
+            // Somebody has already put the file back as it was before the run.
             _ if !only_moves
-                && (item.if_changed != IfChanged::Prevail || !track.is_dir())
+                && (located.if_changed != IfChanged::UndoAnyway || !track.is_dir())
                 && pass.comparer().is_like(&path, &goal, run.before.as_ref()) =>
             {
                 continue;
             }
-            IfChanged::Yield => return None,
-            IfChanged::Prevail => {}
+            IfChanged::KeepFile => return None,
+            IfChanged::UndoAnyway => {}
             IfChanged::Conflict => match merge_run(pass, &path, &mut goal, run, why, may_merge) {
                 Ok(()) => continue,
                 Err(why) => pass.conflict(&path, why),
@@ -108,7 +118,7 @@ fn goal_of(pass: &mut Pass<'_>, item: &Item, known: &Known<'_>) -> Option<Goal> 
         }
         goal.take_back(run);
     }
-    if let Some(found) = item
+    if let Some(found) = located
         .found
         .filter(|_| track.after().is_some_and(Version::is_tree) && !matches!(goal.want, Wanted::Found))
     {
@@ -117,12 +127,13 @@ fn goal_of(pass: &mut Pass<'_>, item: &Item, known: &Known<'_>) -> Option<Goal> 
     if !is_as_left || pass.plan.conflicts.len() > conflicts {
         goal.forget_place_in_trash();
     }
-    can_come_back(pass, item, &mut goal, known).then_some(goal)
+    check_restorable(pass, located, &mut goal, context).then_some(goal)
 }
 
-/// Takes the run's changes out of a file that has been changed since, and keeps the rest.
+/// Updates the goal to undo the changes in `run` while keeping a later change, whose kind is `why`. Returns the
+/// conflict to report if the two cannot be merged.
 fn merge_run(
-    pass: &mut Pass<'_>,
+    pass: &mut PlanningPass<'_>,
     path: &Path,
     goal: &mut Goal,
     run: &Run,
@@ -135,11 +146,7 @@ fn merge_run(
         return Err(why);
     };
     let are_same_type = [before, after].iter().all(|it| it.stat.file_type() == now.stat.file_type());
-    if !may_merge
-        || !are_same_type
-        || pass.build_folder(path, false).is_some()
-        || git::name_in_git_folder(path).is_some()
-    {
+    if !may_merge || !are_same_type || pass.is_built_file(path) || git::name_in_git_folder(path).is_some() {
         return Err(why);
     }
     let [old_mode, left_mode, mode] = [before, after, &now].map(|version| version.stat.mode);
@@ -162,16 +169,20 @@ fn merge_run(
     }
     let mtime = goal.patch.mtime;
     goal.take_back_metadata(before, after);
-    // The file has been written since, and restoring its old mtime would hide that.
-    goal.patch.mtime = if why == ConflictKind::Metadata && !run.rewritten { goal.patch.mtime } else { mtime };
+    // If the file has been written since, restoring its old mtime would hide that.
+    if why != ConflictKind::Metadata || run.rewritten {
+        goal.patch.mtime = mtime;
+    }
     if why != ConflictKind::Metadata {
-        pass.plan.report.merged.push(goal.home.clone());
+        pass.plan.report.merged.push(goal.destination.clone());
     }
     Ok(())
 }
 
+/// Applies the change from `left` to `wanted` to the text `now`. Overlapping lines are a conflict, unless `--markers`
+/// was given.
 fn merge_texts(
-    pass: &mut Pass<'_>,
+    pass: &mut PlanningPass<'_>,
     path: &Path,
     left: &[u8],
     now: &[u8],
@@ -190,8 +201,8 @@ fn merge_texts(
     }
 }
 
-/// Takes back the hunks that the user chose in a file.
-fn goal_of_hunk(pass: &mut Pass<'_>, Hunk { path, written, wanted }: &Hunk) -> Option<Goal> {
+/// Returns the goal that takes back the hunks that the user chose in one file, or `None` after recording a conflict.
+fn goal_of_hunk(pass: &mut PlanningPass<'_>, Hunk { path, written, wanted }: &Hunk) -> Option<Goal> {
     let found = pass.view.find(path);
     let now = found
         .ok_or(ConflictKind::Removed)
@@ -201,22 +212,28 @@ fn goal_of_hunk(pass: &mut Pass<'_>, Hunk { path, written, wanted }: &Hunk) -> O
     Some(Goal { want: Wanted::Text(merged), ..Goal::new(pass.moves.old_paths.follow(path), found) })
 }
 
-fn was_moved_back(pass: &mut Pass<'_>, item: &Item) -> bool {
-    if !item.is_moved || item.found.is_some() {
+/// Returns whether somebody has already moved a moved file back to its old path.
+fn was_moved_back(pass: &mut PlanningPass<'_>, located: &LocatedTrack) -> bool {
+    if !located.is_moved || located.found.is_some() {
         return false;
     }
-    let found = pass.moves.new_place_of(&item.home).and_then(|place| pass.view.find(&place));
-    let is_it = |old: &Version| {
+    let found = pass.moves.new_place_of(&located.destination).and_then(|place| pass.view.find(&place));
+    let may_be_same_file = |old: &Version| {
         found.is_some_and(|found| !old.stat.is_dir() || pass.view.stat(found).is_same_inode(&old.stat))
     };
-    item.track.before().is_some_and(is_it)
-        && pass.comparer().is_like(&item.home, &Goal::new(PathBuf::new(), found), item.track.before())
+    located.track.before().is_some_and(may_be_same_file)
+        && pass.comparer().is_like(
+            &located.destination,
+            &Goal::new(PathBuf::new(), found),
+            located.track.before(),
+        )
 }
 
-/// Whether the item is a folder that changed while snapshots left it out, such as big build output. Such a change
-/// cannot be undone, so the folder is reported. A folder that was also moved gives false, since it can be moved back.
-fn is_unsaved_build_output(pass: &mut Pass<'_>, item: &Item) -> bool {
-    let track = &item.track;
+/// Returns whether the track is a folder that changed while snapshots did not save its contents, such as large build
+/// output. That change cannot be undone, so this adds the folder to the report. If the folder was also moved, the
+/// result is false, since the move can be undone.
+fn is_unsaved_build_output(pass: &mut PlanningPass<'_>, located: &LocatedTrack) -> bool {
+    let track = &located.track;
     let is_left_out = |version: &Version| {
         version.is_tree() && version.unsaved().is_some_and(|why| why != Unsaved::Unlisted)
     };
@@ -229,64 +246,78 @@ fn is_unsaved_build_output(pass: &mut Pass<'_>, item: &Item) -> bool {
     let is_built =
         track.before().into_iter().chain(track.after()).any(|it| it.unsaved() == Some(Unsaved::BuildOutput));
     if is_unsaved {
-        if is_built { &mut pass.plan.report.stale } else { &mut pass.plan.report.lost }
-            .push(track.path.clone());
+        let report = &mut pass.plan.report;
+        let paths = if is_built { &mut report.stale } else { &mut report.lost };
+        paths.push(track.path.clone());
     }
-    is_unsaved && !item.is_moved
+    is_unsaved && !located.is_moved
 }
 
-/// Whether the item is a deleted folder, and a new folder has been made at its path.
-fn shares_its_folder(pass: &Pass<'_>, item: &Item) -> bool {
+/// Returns whether the track is a deleted folder, and a new folder has since been created at its path.
+fn is_recreated_folder(pass: &PlanningPass<'_>, located: &LocatedTrack) -> bool {
     let is_plain_folder = |old: &Version| old.stat.is_dir() && !old.is_tree();
-    item.track.after().is_none()
-        && item.if_changed != IfChanged::Prevail
-        && item.track.before().is_some_and(is_plain_folder)
-        && item.found.is_some_and(|found| pass.view.stat(found).is_dir())
+    located.track.after().is_none()
+        && located.if_changed != IfChanged::UndoAnyway
+        && located.track.before().is_some_and(is_plain_folder)
+        && located.found.is_some_and(|found| pass.view.stat(found).is_dir())
 }
 
-/// Notes a conflict if a deleted folder may not come back into the newer folder at `path`. If the newer folder has
-/// files of its own, that takes `--merge` or `--skip-conflicts`.
-fn check_sharing(pass: &mut Pass<'_>, item: &Item, path: &Path, homes: &FxHashSet<PathBuf>) {
-    let is_resumed = pass.operations_of(&item.track).any(|operation| !operation.reversals.is_empty());
-    if is_resumed || pass.repository_of(path).is_some() || item.if_changed != IfChanged::Conflict {
+/// Records a conflict if a deleted folder's contents may not be restored into the newer folder at `path`. If the newer
+/// folder has files of its own, restoring into it needs `--merge` or `--skip-conflicts`.
+fn check_recreated_folder(
+    pass: &mut PlanningPass<'_>,
+    located: &LocatedTrack,
+    path: &Path,
+    destinations: &FxHashSet<PathBuf>,
+) {
+    let is_resumed = pass.operations_of(&located.track).any(|operation| !operation.reversals.is_empty());
+    if is_resumed || pass.repository_of(path).is_some() || located.if_changed != IfChanged::Conflict {
         return;
     }
     let is_foreign = |name: &std::ffi::OsString| {
-        !homes.contains(&item.home.join(name))
+        !destinations.contains(&located.destination.join(name))
             && !value::is_litter(name.as_ref())
-            && pass.build_folder(&path.join(name), true).is_none()
+            && !pass.is_built_folder(&path.join(name))
     };
-    let has_own_files = || item.found.is_some_and(|found| pass.view.names(found).iter().any(is_foreign));
-    // Two builds must not be mixed.
-    if pass.build_folder(path, true).is_some()
-        || !(pass.request.merge || pass.request.skip_conflicts || !has_own_files())
+    let has_own_files = || located.found.is_some_and(|found| pass.view.names(found).iter().any(is_foreign));
+    // A build folder is always a conflict, since the output of two builds must not be mixed.
+    if pass.is_built_folder(path) || (!pass.request.merge && !pass.request.skip_conflicts && has_own_files())
     {
         pass.conflict(path, ConflictKind::Created);
     }
 }
 
-/// Whether the saved version that the goal wants is still there. If it is not, the loss is reported and the file at the
-/// path stays, since nothing better can be put there.
-fn can_come_back(pass: &mut Pass<'_>, item: &Item, goal: &mut Goal, known: &Known<'_>) -> bool {
+/// Returns whether the saved version that the goal wants can be restored, and reports it if it is missing or altered.
+/// If the result is false, the file at the path stays, since there is nothing better to put there.
+fn check_restorable(
+    pass: &mut PlanningPass<'_>,
+    located: &LocatedTrack,
+    goal: &mut Goal,
+    context: &Context<'_>,
+) -> bool {
     let Wanted::Saved(old) = &mut goal.want else { return true };
     if old.unsaved().is_some()
         && let Some(saved) = pass.later.saved_copy_of(old)
     {
         old.content = saved.content.clone();
     }
-    let path = &item.track.origin;
-    let has_expired = pass.operations_of(&item.track).next().is_some_and(|first| first.has_expired_at(path));
+    let path = &located.track.origin;
+    let has_expired =
+        pass.operations_of(&located.track).next().is_some_and(|first| first.has_expired_at(path));
     let fault = match &old.content {
         Content::Trashed(trashed) => {
-            let is_first_version = item.track.before().and_then(Version::trashed).map(Path::as_os_str)
+            let is_first_version = located.track.before().and_then(Version::trashed).map(Path::as_os_str)
                 == Some(trashed.place.as_os_str());
-            let seen = item.in_trash.as_deref().copied().filter(|_| is_first_version);
+            let seen = located.in_trash.as_deref().copied().filter(|_| is_first_version);
             let in_trash = seen.or_else(|| disk::lstat(&trashed.place).ok().flatten());
             goal.in_trash = in_trash.map(Box::new);
-            // A write through another hard link may have been undone since, which leaves only a new mtime.
+            // The trashed file may have been written through another hard link. If that write was undone, only the
+            // mtime differs, so the content is compared with a copy that a later operation saved.
             let is_as_saved = |found: Stat| {
-                let seen =
-                    Seen { version: Version::unread(&trashed.place, found), real: Some(&trashed.place) };
+                let seen = SeenFile {
+                    version: Version::unread(&trashed.place, found),
+                    disk_path: Some(&trashed.place),
+                };
                 let as_trashed = old.with_stat(Stat { mtime: trashed.mtime, ..old.stat });
                 let saved = pass
                     .later
@@ -298,12 +329,12 @@ fn can_come_back(pass: &mut Pass<'_>, item: &Item, goal: &mut Goal, known: &Know
                 })
             };
             let is_written_back =
-                || old.has_other_names() && known.written_links.has_other_name_of(&item.track);
+                || old.has_other_names() && context.written_links.has_other_name_of(&located.track);
             trashed
                 .fault(&old.stat, in_trash)
                 .filter(|_| !in_trash.is_some_and(|found| is_as_saved(found) || is_written_back()))
         }
-        Content::Blob(hash) => known.faults.get(hash).copied().unwrap_or_else(|| old.fault(pass.store)),
+        Content::Blob(hash) => context.faults.get(hash).copied().unwrap_or_else(|| old.fault(pass.store)),
         Content::NotSaved(_) => Some(Fault::Missing),
         // An expired folder is not restored, since it is of no use without the files that were in it.
         Content::None if has_expired && old.stat.is_dir() => Some(Fault::Missing),
@@ -311,8 +342,9 @@ fn can_come_back(pass: &mut Pass<'_>, item: &Item, goal: &mut Goal, known: &Know
     };
     match fault {
         None => return true,
-        // git touches an object that it finds it has already, which also changes the mtime of a link in the trash.
-        Some(Fault::Altered) if goal.in_trash.is_some() && item.if_changed == IfChanged::Yield => {
+        // git updates the mtime of an object file instead of writing the same object again. That also changes the mtime
+        // of the object's hard link in the trash, but not its content.
+        Some(Fault::Altered) if goal.in_trash.is_some() && located.if_changed == IfChanged::KeepFile => {
             return true;
         }
         Some(Fault::Altered) => pass.conflict(path, ConflictKind::SavedAltered),
@@ -322,6 +354,6 @@ fn can_come_back(pass: &mut Pass<'_>, item: &Item, goal: &mut Goal, known: &Know
         }
         Some(Fault::Missing) => pass.conflict(path, ConflictKind::SavedMissing),
     }
-    // A file in the trash that has been written to is still better than none.
+    // An altered copy in the trash is still restored, since it is better than no file.
     goal.in_trash.as_ref().is_some_and(|found| found.file_type() == old.stat.file_type())
 }

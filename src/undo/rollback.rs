@@ -3,24 +3,23 @@
 use std::path::Path;
 
 use super::conflict::ConflictKind;
-
 use super::later::LaterHistory;
-use super::marks;
 use super::plan::{Plan, Remedy};
 use super::planner::plan_until_stable;
 use super::replay::{Replay, Replayed};
 use super::request::{Request, Selector};
 use super::select::{Scope, Selection};
+use super::{reported_empty, reversals, turns};
 
 use crate::config::Config;
 use crate::disk::git;
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::names::{title_of, title_of_turn, turn_of};
-
 use crate::store::{Operation, Progress, Store, Turn, workspaces};
 
-/// With more later prompts than this in the way, guard does not work out which of them can stay.
-const MOST_LATER_TRIED: usize = 12;
+/// The most conflicting later turns for which guard works out whether `--with-later` would help. Each turn costs one
+/// more plan. The limit does not apply if the user has given `--with-later`.
+const MOST_BLOCKERS_TRIED: usize = 12;
 
 /// One request to undo or redo, in two halves. [`Rollback::plan`] selects the operations and plans, without changing a
 /// file. [`Rollback::run`] takes the store's lock, plans again if the plan may be out of date, and replays it.
@@ -39,7 +38,7 @@ pub enum Planned {
 /// How [`Rollback::run`] ended.
 pub enum RunOutcome {
     Applied(Plan, Replayed),
-    /// Files have changed since the plan was made, and this is the plan now. Nothing was done.
+    /// Nothing was done, because files have changed since the plan was made. This holds the new plan.
     Replanned(Plan),
 }
 
@@ -57,12 +56,10 @@ impl<'a> Rollback<'a> {
             return Err(Error::of(ErrorKind::Refused, "a guarded command may not use --force")
                 .with_hint("run `guard rollback --force` yourself, in a terminal outside guard"));
         }
-        Ok(Self {
-            scope: Scope { store, places: &config.places, request, own, passed_over: Default::default() },
-        })
+        Ok(Self { scope: Scope { store, places: &config.places, request, own, skipped: Default::default() } })
     }
 
-    /// Whether an earlier rollback or redo here was cut short. It must be finished before anything else.
+    /// Returns whether a rollback or redo in this workspace was interrupted. It must be finished before another starts.
     pub fn is_interrupted(&self) -> Result<bool> {
         let _lock = self.scope.store.lock()?;
         Ok(Replay::interrupted(self.scope.store, &self.scope.places.workspace).is_some())
@@ -86,35 +83,37 @@ impl<'a> Rollback<'a> {
         loop {
             let selection = self.scope.select()?;
             let is_named = matches!(selector, Selector::Id(_) | Selector::Redo);
-            let counts = |it: &Operation| {
+            let has_effects = |it: &Operation| {
                 is_named || it.summary.total() > 0 || !it.gaps.is_empty() || !it.begin.side_effects.is_empty()
             };
-            if !selection.operations.iter().any(counts) && !matches!(selector, Selector::Checkpoint(_)) {
+            if !selection.operations.iter().any(has_effects) && !matches!(selector, Selector::Checkpoint(_)) {
                 return Ok(Planned::Nothing(selection.already_undone));
             }
-            let plan = self.plan_with_ways_on(selection)?;
-            // An undo with no id passes over operations that have nothing left to take back, provided that they were
-            // partly undone before or that the user has been told.
-            let was_begun =
+            let plan = self.plan_with_remedy(selection)?;
+            // If the selected operations have nothing to take back, an undo with no id moves on to older ones. It does
+            // so only if they were partly undone before, or if an earlier undo has already told the user about them.
+            let was_partly_undone =
                 plan.operations.iter().any(|it| !it.reversals.is_empty()) && plan.report.expired.is_empty();
             if !selector.walks_back()
                 || !plan.is_empty()
-                || !(was_begun || self.scope.has_been_told(&plan.operations))
+                || !(was_partly_undone || reported_empty::check_and_record(&self.scope, &plan.operations))
             {
                 return Ok(Planned::Plan(plan));
             }
-            self.scope.passed_over.extend(plan.operations.into_iter().map(|operation| operation.id));
+            self.scope.skipped.extend(plan.operations.into_iter().map(|operation| operation.id));
         }
     }
 
-    fn plan_with_ways_on(&self, selection: Selection) -> Result<Plan> {
+    /// Plans the undo of `selection`. If the plan has conflicts, this makes trial plans to find out which flags would
+    /// resolve them, and records the answer in `Plan::remedy`.
+    fn plan_with_remedy(&self, selection: Selection) -> Result<Plan> {
         let request = self.scope.request;
         let mut plan = self.plan_for(selection.clone(), request)?;
         if plan.conflicts.is_empty() || (request.force && !request.with_later) {
             return Ok(plan);
         }
         let (blockers, with_later) = self.blockers(&selection, &plan)?;
-        let settles_all = with_later.as_ref().is_some_and(|plan| plan.conflicts.is_empty());
+        let resolves_all = with_later.as_ref().is_some_and(|plan| plan.conflicts.is_empty());
         if let Some(with_later) = with_later.filter(|_| request.with_later) {
             plan = with_later;
         }
@@ -122,13 +121,13 @@ impl<'a> Rollback<'a> {
             return Ok(plan);
         }
         let keep_git = plan.has_conflict_in_git() && !request.keep_git;
-        let gentler = Request {
+        let lenient = Request {
             merge: true,
             keep_git: keep_git || request.keep_git,
             lists_texts: false,
             ..request.clone()
         };
-        let trial = self.plan_for(selection, &gentler)?;
+        let trial = self.plan_for(selection, &lenient)?;
         for conflict in &mut plan.conflicts {
             let remains = trial.conflicts.binary_search_by(|it| it.path.cmp(&conflict.path)).is_ok();
             conflict.merges = !request.merge && !remains && conflict.repository.is_none();
@@ -136,7 +135,7 @@ impl<'a> Rollback<'a> {
         plan.remedy = Remedy {
             merge: plan.conflicts.iter().any(|conflict| conflict.merges),
             keep_git,
-            with_later: settles_all && !request.with_later && !plan.is_redo(),
+            with_later: resolves_all && !request.with_later && !plan.is_redo(),
             markers: request.merge
                 && plan.conflicts.iter().all(|conflict| conflict.why == ConflictKind::Overlaps),
             leaves_some: !trial.conflicts.is_empty(),
@@ -149,18 +148,20 @@ impl<'a> Rollback<'a> {
         Ok(plan)
     }
 
-    /// Returns the later turns that must be undone too for the plan's conflicts to end, and the plan that includes
-    /// them.
+    /// Returns the later turns and commands that must be undone too to resolve the conflicts of `plan`, and a plan that
+    /// includes them. That plan is `None` if there are no such turns, or too many to try.
     fn blockers(&self, selection: &Selection, plan: &Plan) -> Result<(Vec<Blocker>, Option<Plan>)> {
         let request = Request { force: false, lists_texts: false, ..self.scope.request.clone() };
         let plan_with = |blockers: &[Blocker], request: &Request| {
-            self.plan_for(self.along_with(selection, blockers)?, request)
+            self.plan_for(self.with_blockers(selection, blockers)?, request)
         };
-        let (mut blockers, mut latest): (Vec<Blocker>, Option<Plan>) = (Vec::new(), None);
+        let mut blockers: Vec<Blocker> = Vec::new();
+        let mut latest: Option<Plan> = None;
         loop {
             let plan = latest.as_ref().unwrap_or(plan);
-            let found = self.later_than(plan);
-            if found.is_empty() || (blockers.len() + found.len() > MOST_LATER_TRIED && !request.with_later) {
+            let found = self.direct_blockers(plan);
+            if found.is_empty() || (blockers.len() + found.len() > MOST_BLOCKERS_TRIED && !request.with_later)
+            {
                 let is_too_many = !found.is_empty();
                 blockers.extend(found);
                 if is_too_many || latest.is_none() {
@@ -171,23 +172,24 @@ impl<'a> Rollback<'a> {
             blockers.extend(found);
             latest = Some(plan_with(&blockers, &request)?);
         }
+        // Drop each blocker that can stay without adding a conflict.
         let fewest = latest.map_or(0, |plan| plan.conflicts.len());
         for at in (0..blockers.len()).rev() {
-            let spared = blockers.remove(at);
+            let dropped = blockers.remove(at);
             if plan_with(&blockers, &request)?.conflicts.len() > fewest {
-                blockers.insert(at, spared);
+                blockers.insert(at, dropped);
             }
         }
         let plan = plan_with(&blockers, self.scope.request)?;
         Ok((blockers, Some(plan)))
     }
 
-    /// The later turns and commands that have changed what is in conflict.
-    fn later_than(&self, plan: &Plan) -> Vec<Blocker> {
+    /// Returns the later turns and commands that have changed a path at which `plan` has a conflict.
+    fn direct_blockers(&self, plan: &Plan) -> Vec<Blocker> {
         let paths: Vec<&Path> =
             plan.conflicts.iter().filter(|it| !it.why.is_loss()).map(|it| it.path.as_path()).collect();
         let (later, mut blockers) = (LaterHistory::new(self.scope.store, &plan.operations), Vec::new());
-        for operation in later.that_changed(&paths).into_iter().filter(|it| self.scope.stands(it)) {
+        for operation in later.that_changed(&paths).into_iter().filter(|it| self.scope.is_undoable(it)) {
             match turn_of(self.scope.store, operation) {
                 Some(turn)
                     if blockers
@@ -200,11 +202,12 @@ impl<'a> Rollback<'a> {
         blockers
     }
 
-    fn along_with(&self, selection: &Selection, blockers: &[Blocker]) -> Result<Selection> {
+    /// Returns `selection` with the operations of `blockers` added.
+    fn with_blockers(&self, selection: &Selection, blockers: &[Blocker]) -> Result<Selection> {
         let turns = blockers
             .iter()
             .filter_map(|it| if let Blocker::Turn(turn) = it { Some(turn.clone()) } else { None });
-        let mut all = self.scope.turns(turns.collect())?;
+        let mut all = turns::operations_of(&self.scope, turns.collect())?;
         all.operations.extend(
             blockers
                 .iter()
@@ -217,6 +220,8 @@ impl<'a> Rollback<'a> {
         Ok(all)
     }
 
+    /// Makes one plan for `selection`. Without `--force`, it fails if the operations belong to another project that
+    /// used to be at the same path.
     fn plan_for(&self, selection: Selection, request: &Request) -> Result<Plan> {
         let Selection { mut operations, mut turns, doubts, remarks, .. } = selection;
         let Scope { store, places, .. } = self.scope;
@@ -236,13 +241,13 @@ impl<'a> Rollback<'a> {
         plan.report.remarks.extend(remarks);
         let is_checkpoint = matches!(request.selector, Selector::Checkpoint(_));
         plan.other_branch =
-            operations.iter().find_map(branch_left).filter(|_| !is_checkpoint && !plan.moves_head);
+            operations.iter().find_map(branch_if_switched).filter(|_| !is_checkpoint && !plan.moves_head);
         plan.turn_count = turns.len();
         plan.turn = turns.pop();
         Ok(Plan { operations, ..plan })
     }
 
-    /// Carries out the plan. If it `was_confirmed` by the user, time has passed, so the plan is made again first.
+    /// Carries out the plan under the store's lock. If the plan may be out of date, it is made again first.
     pub fn run(
         &self,
         mut plan: Plan,
@@ -266,8 +271,8 @@ impl<'a> Rollback<'a> {
             latest.push(now);
         }
         if is_stale {
-            // The old script is dropped first, so that two huge scripts are never in memory at once.
-            plan.script = Default::default();
+            // The old steps are dropped first, so that two huge lists of steps are never in memory at once.
+            plan.steps = Default::default();
             let earlier = std::mem::replace(&mut plan, self.plan_for(Selection::of(latest), request)?);
             let does_more = plan.does_more_than(&earlier);
             plan.take_over_from(earlier);
@@ -275,15 +280,15 @@ impl<'a> Rollback<'a> {
                 return Ok(RunOutcome::Replanned(plan));
             }
         }
-        let begin = marks::begin_of(&plan, request, places, self.scope.own.clone());
-        let replay = Replay::prepare(store, begin, std::mem::take(&mut plan.script), plan.report.clone())?;
+        let begin = reversals::begin_of(&plan, request, places, self.scope.own.clone());
+        let replay = Replay::prepare(store, begin, std::mem::take(&mut plan.steps), plan.report.clone())?;
         let (_, replayed) = replay.run(places, request.force, progress)?;
         Ok(RunOutcome::Applied(plan, replayed))
     }
 }
 
-/// The branch that the operation ran on, if another is checked out now.
-fn branch_left(operation: &Operation) -> Option<String> {
+/// Returns the branch that the operation ran on, if another branch is checked out now.
+fn branch_if_switched(operation: &Operation) -> Option<String> {
     let branch = operation.begin.branch.as_ref().filter(|_| operation.is_forward())?;
     let is_left = git::branch_of(&operation.begin.workspace).is_some_and(|now| now != *branch);
     is_left.then(|| branch.trim_start_matches("refs/heads/").to_owned())

@@ -1,10 +1,11 @@
-//! Which operations a rollback or a redo is about.
+//! Selects the operations that a rollback or a redo takes back.
 
 use std::path::Path;
 
 use rustc_hash::FxHashSet;
 
 use super::request::{Request, Selector, WayBack};
+use super::turns;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::names::{self, Named};
@@ -18,13 +19,13 @@ pub struct Scope<'a> {
     pub store: &'a Store,
     pub places: &'a Places,
     pub request: &'a Request,
-    /// For a guarded process: the session, or lone operation, whose work it may undo.
+    /// If this process is itself guarded, the session or lone operation that it runs in. It may undo only that work.
     pub own: Option<SessionId>,
     /// The operations that have nothing to take back, and that the next selection skips.
-    pub passed_over: FxHashSet<OperationId>,
+    pub skipped: FxHashSet<OperationId>,
 }
 
-/// The operations that a request selected, with what the user should hear about the choice.
+/// The operations that a request selected, with any messages for the user about the choice.
 #[derive(Default, Clone)]
 pub struct Selection {
     /// The operations to undo, newest first.
@@ -33,6 +34,7 @@ pub struct Selection {
     pub turns: Vec<Turn>,
     /// A message for each unreadable record that may belong to the selection.
     pub doubts: Vec<String>,
+    /// A message for each newer operation that was skipped, and that the user may have meant.
     pub remarks: Vec<String>,
     /// The message to give if what the user named has been undone already.
     pub already_undone: Option<String>,
@@ -50,13 +52,13 @@ impl Scope<'_> {
         let mut selection = match &self.request.selector {
             Selector::Newest => self.newest(1)?,
             Selector::Last(count) => self.newest(*count)?,
-            Selector::Turn(None) => self.newest_turn()?,
+            Selector::Turn(None) => turns::newest(self)?,
             Selector::Turn(Some(name)) => self.named(names::find(store, name, true)?)?,
             Selector::Id(name) => self.named(names::find(store, name, false)?)?,
-            Selector::SinceTurn(name) => self.since_turn(name)?,
+            Selector::SinceTurn(name) => turns::since(self, name)?,
             Selector::Session(name) => {
                 let session = Some(names::session_named(store, workspace, name)?);
-                self.all(store.whole_history()?, |one| one.begin.session == session)
+                self.all_matching(store.whole_history()?, |one| one.begin.session == session)
             }
             Selector::Operations(ids) => {
                 let mut operations = ids.iter().map(|id| store.find(id)).collect::<Result<Vec<_>>>()?;
@@ -67,7 +69,7 @@ impl Scope<'_> {
             Selector::Since(time) => Selection::of(
                 store
                     .since(*time)?
-                    .filter(|one| one.is_forward() && self.stands(one) && self.is_here(one))
+                    .filter(|one| one.is_forward() && self.is_undoable(one) && self.is_here(one))
                     .collect(),
             ),
             Selector::Redo => return self.newest_rollback(),
@@ -79,6 +81,8 @@ impl Scope<'_> {
         Ok(selection)
     }
 
+    /// Returns whether the operation changed one of the requested paths. If no path was requested, returns whether it
+    /// belongs to the workspace or to the asking agent's session.
     pub(super) fn is_here(&self, operation: &Operation) -> bool {
         match &self.request.only[..] {
             // A conversation may work in several folders.
@@ -90,12 +94,13 @@ impl Scope<'_> {
         }
     }
 
+    /// Returns whether the operation belongs to the asking agent's session. It is always true if no agent asks.
     pub(super) fn is_in_conversation(&self, operation: &Operation) -> bool {
         self.request.conversation.is_none() || operation.begin.session == self.request.conversation
     }
 
-    /// Whether the operation is still in effect, and this request may undo it.
-    pub(super) fn stands(&self, operation: &Operation) -> bool {
+    /// Returns whether the operation is still in effect, and this request may undo it.
+    pub(super) fn is_undoable(&self, operation: &Operation) -> bool {
         // The changes that an earlier undo left on purpose can still be undone with `--path` or `--include-unsure`.
         let asks_for_rest = self.request.include_unsure
             || (!self.request.only.is_empty() && !self.request.selector.walks_back());
@@ -104,11 +109,11 @@ impl Scope<'_> {
         (!operation.is_undone() || (asks_for_rest && has_rest()))
             && !is_unfinished
             && self.may_undo(operation)
-            && !self.passed_over.contains(&operation.id)
+            && !self.skipped.contains(&operation.id)
     }
 
-    /// Selects the newest `wanted` operations here that changed something. If one is wanted and a redo is the newest,
-    /// the redo is selected instead of the operations that it brought back.
+    /// Selects the newest `wanted` operations in the workspace that changed something. If `wanted` is 1 and the newest
+    /// is a redo, the redo is selected instead of the operations that it brought back.
     fn newest(&self, mut wanted: usize) -> Result<Selection> {
         let mut selection = Selection::default();
         let may_take_redo = wanted == 1 && self.request.only.is_empty();
@@ -123,8 +128,8 @@ impl Scope<'_> {
                     continue;
                 }
             };
-            if !operation.is_forward() || !self.stands(&operation) {
-                if may_take_redo && self.stands(&operation) && self.is_whole_redo(&operation) {
+            if !operation.is_forward() || !self.is_undoable(&operation) {
+                if may_take_redo && self.is_undoable(&operation) && self.is_plain_redo(&operation) {
                     return Ok(Selection { operations: vec![operation], ..selection });
                 }
                 continue;
@@ -149,9 +154,9 @@ impl Scope<'_> {
         Ok(selection)
     }
 
-    /// Whether `redo` is a redo that still stands in full and holds none of the user's work. The redo of a forced
-    /// rollback does hold such work, since it brought back what `--force` had overwritten.
-    fn is_whole_redo(&self, redo: &Operation) -> bool {
+    /// Returns whether `redo` is a redo that is still fully in effect, and that brought back none of the user's work.
+    /// The redo of a forced rollback does not qualify, since it brought back what `--force` had overwritten.
+    fn is_plain_redo(&self, redo: &Operation) -> bool {
         let head = |id: &OperationId| self.store.head_of(id).ok().flatten();
         redo.begin.kind == Kind::Redo
             && redo.summary.total() > 0
@@ -170,35 +175,37 @@ impl Scope<'_> {
         if !operations.iter().any(|operation| operation.was_reinstated) {
             return Ok(None);
         }
-        let is_theirs = |one: &Operation| {
+        let reverts_them = |one: &Operation| {
             one.begin.reverts.is_some() && one.origins().iter().any(|id| changed.contains(id))
         };
-        let newest = self.store.history()?.flatten().find(is_theirs);
+        let newest = self.store.history()?.flatten().find(reverts_them);
         Ok(newest.filter(|redo| {
-            redo.is_forced() && redo.origins().len() == changed.len() && self.is_whole_redo(redo)
+            redo.is_forced() && redo.origins().len() == changed.len() && self.is_plain_redo(redo)
         }))
     }
 
-    /// Selects every operation that stands and `belongs`. An unreadable record next to one of them becomes a doubt.
-    pub(super) fn all(
+    /// Selects every operation in `history` that is not undone and for which `belongs` is true. An unreadable record
+    /// next to a selected operation may belong too, so it is listed in `doubts`.
+    pub(super) fn all_matching(
         &self,
         history: impl Iterator<Item = Result<Operation>>,
         belongs: impl Fn(&Operation) -> bool,
     ) -> Selection {
         let mut selection = Selection::default();
-        let (mut damaged, mut follows_one) = (Vec::new(), false);
+        let (mut damaged, mut follows_selected) = (Vec::new(), false);
         for operation in history {
             match operation {
                 Ok(operation) => {
-                    follows_one = operation.is_forward() && belongs(&operation) && self.stands(&operation);
-                    if follows_one {
+                    follows_selected =
+                        operation.is_forward() && belongs(&operation) && self.is_undoable(&operation);
+                    if follows_selected {
                         selection.doubts.append(&mut damaged);
                         selection.operations.push(operation);
                     }
                     damaged.clear();
                 }
                 Err(error) => {
-                    let doubts = if follows_one { &mut selection.doubts } else { &mut damaged };
+                    let doubts = if follows_selected { &mut selection.doubts } else { &mut damaged };
                     doubts.push(format!("a record that may belong to it is damaged: {error}"));
                 }
             }
@@ -206,13 +213,14 @@ impl Scope<'_> {
         selection
     }
 
+    /// Selects the turn or operation that the user named by its id.
     fn named(&self, named: Named) -> Result<Selection> {
         let operation = match named {
-            Named::Turn(turn) => return self.named_turn(turn),
+            Named::Turn(turn) => return turns::named(self, turn),
             Named::Operation(operation) => *operation,
         };
         self.check_own(&operation)?;
-        Ok(match self.stands(&operation) {
+        Ok(match self.is_undoable(&operation) {
             true => Selection::of(vec![operation]),
             false => Selection {
                 already_undone: Some(format!("{} is already rolled back", operation.id)),
@@ -221,15 +229,16 @@ impl Scope<'_> {
         })
     }
 
+    /// Selects the rollback that `guard redo` reverses, along with the turns that it had undone.
     fn newest_rollback(&self) -> Result<Selection> {
-        let is_meant = |one: &Operation| {
+        let can_be_redone = |one: &Operation| {
             one.begin.kind == Kind::Rollback
                 && one.summary.total() > 0
-                && self.stands(one)
+                && self.is_undoable(one)
                 && self.is_in_conversation(one)
                 && self.is_here(one)
         };
-        let Some(rollback) = self.store.history()?.flatten().find(is_meant) else {
+        let Some(rollback) = self.store.history()?.flatten().find(can_be_redone) else {
             return Ok(Selection::default());
         };
         let turn = rollback
@@ -246,8 +255,8 @@ impl Scope<'_> {
         Ok(Selection { turns, ..Selection::of(vec![rollback]) })
     }
 
-    /// Selects the operations that a return to the checkpoint takes back whole. They are only marked as undone, since
-    /// the checkpoint itself says what to restore.
+    /// Selects the operations since the checkpoint that changed nothing outside the workspace. A return to the
+    /// checkpoint only marks them as undone, since it takes the changes to undo from `way_back`.
     fn since_checkpoint(&self, way_back: &WayBack) -> Result<Selection> {
         let is_inside = |root: &Path| root.starts_with(&self.places.workspace);
         let is_covered = |one: &Operation| {
@@ -262,6 +271,7 @@ impl Scope<'_> {
         self.own.as_ref().is_none_or(|own| *own == operation.session_or_id())
     }
 
+    /// Fails if this process is guarded and the operation belongs to another session.
     pub fn check_own(&self, operation: &Operation) -> Result<()> {
         if self.may_undo(operation) {
             return Ok(());

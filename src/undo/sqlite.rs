@@ -1,5 +1,5 @@
-//! Keeps a SQLite file and its write-ahead log together in an undo, and gives them the choices that a server's
-//! database gets. A log of one moment on top of a file of another is a corrupt database.
+//! Undoes a SQLite file together with its write-ahead log, since a log and a main file from different moments make a
+//! corrupt database. `--keep-databases` and `--skip-conflicts` apply to the files as one database.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::conflict::{Conflict, ConflictKind};
 use super::plan::Plan;
 use super::request::Request;
+use super::step::UNORDERED;
 use crate::disk::places::Places;
 use crate::disk::{self, content};
 use crate::store::tracks::Track;
@@ -14,7 +15,7 @@ use crate::store::{Operation, PathChange, Store, Version};
 
 const MAGIC: &[u8; 16] = b"SQLite format 3\0";
 
-/// The endings of a database's file, its write-ahead log, that log's index, and its rollback journal.
+/// The suffixes of a database's main file, its write-ahead log, that log's index, and its rollback journal.
 const ENDINGS: [&str; 4] = ["", "-wal", "-shm", "-journal"];
 
 /// A SQLite database that is on the disk, and of which an undo would change a file.
@@ -34,14 +35,14 @@ fn is_sqlite(path: &Path) -> bool {
         && start == *MAGIC
 }
 
-/// The database that a track's file belongs to, if any.
+/// Returns the main file of the SQLite database that the track's file belongs to, if any.
 fn database_of(track: &Track) -> Option<PathBuf> {
     let version =
         track.after().or(track.before()).filter(|it| it.stat.is_file() && track.origin == track.path)?;
     let name = track.path.file_name()?.to_str()?;
     let main = match ENDINGS[1..].iter().find_map(|ending| name.strip_suffix(ending)) {
         Some(main) => track.path.with_file_name(main),
-        // A database is made of whole pages, so most files need not be opened.
+        // A database's size is a multiple of its page size, which is at least 512. That rules out most files unopened.
         None if version.stat.size.is_multiple_of(512) && track.is_rewritten() => track.path.clone(),
         None => return None,
     };
@@ -50,12 +51,21 @@ fn database_of(track: &Track) -> Option<PathBuf> {
 
 impl SqliteDatabase {
     /// Finds the databases that `tracks` touch, and adds a track for each other file that must go back with them.
-    pub fn complete(tracks: &mut Vec<Track>, store: &Store, operations: &[Operation]) -> Vec<Self> {
+    pub fn find_and_add_tracks(
+        tracks: &mut Vec<Track>,
+        store: &Store,
+        operations: &[Operation],
+    ) -> Vec<Self> {
         let mains: std::collections::BTreeSet<PathBuf> = tracks.iter().filter_map(database_of).collect();
-        mains.iter().map(|main| Self::complete_one(main, tracks, store, operations)).collect()
+        mains.iter().map(|main| Self::with_missing_tracks(main, tracks, store, operations)).collect()
     }
 
-    fn complete_one(main: &Path, tracks: &mut Vec<Track>, store: &Store, operations: &[Operation]) -> Self {
+    fn with_missing_tracks(
+        main: &Path,
+        tracks: &mut Vec<Track>,
+        store: &Store,
+        operations: &[Operation],
+    ) -> Self {
         let files =
             ENDINGS.map(|ending| [main.as_os_str(), ending.as_ref()].join(std::ffi::OsStr::new("")).into());
         let mut database = Self { files, has_later_writes: false, is_lost: false };
@@ -79,20 +89,21 @@ impl SqliteDatabase {
             let mut saved = changes.filter(|change| change.path == *main).filter_map(|change| change.before);
             let earlier = saved.find(|version| version.stat.mtime <= logged && version.hash().is_some());
             (database.has_later_writes, database.is_lost) = (true, earlier.is_none());
-            added.push(PathChange::between(main.clone(), earlier, present(main), (0, 0)));
+            added.push(PathChange::between(main.clone(), earlier, present(main), UNORDERED));
         }
         for file in database.files[1..].iter().filter(|file| track_of(file).is_none()) {
             let Some(version) = present(file) else { continue };
             database.has_later_writes |= file == log && version.stat.size > 0;
-            added.push(PathChange::between(file.clone(), None, Some(version), (0, 0)));
+            added.push(PathChange::between(file.clone(), None, Some(version), UNORDERED));
         }
         tracks.extend(added.into_iter().map(|change| Track::of(change, Vec::new())));
         database
     }
 
-    /// The files of the databases that are to stay as they are. `plan` is the one that would take them all back.
+    /// Returns the files of the databases that must be left out of the undo. `plan` is a plan that includes them.
     pub fn to_leave(all: &[Self], plan: &Plan, request: &Request) -> Vec<PathBuf> {
         let stays = |database: &&Self| {
+            let [main, ..] = &database.files;
             let is_skipped = |file: &PathBuf| plan.report.skipped.contains(file);
             let is_asked_for = |file: &PathBuf| {
                 request.only.is_empty() || request.only.iter().any(|only| file.starts_with(only))
@@ -100,14 +111,15 @@ impl SqliteDatabase {
             request.keep_databases
                 || database.is_lost
                 || database.files.iter().any(is_skipped)
-                || (request.skip_conflicts && database.has_later_writes && is_asked_for(&database.files[0]))
+                || (request.skip_conflicts && database.has_later_writes && is_asked_for(main))
         };
         all.iter().filter(stays).flat_map(|database| database.files.clone()).collect()
     }
 
-    /// Replaces the conflicts in the database's files by one for the whole database.
+    /// Replaces the conflicts in the database's files with one conflict for the whole database, and reports a lost
+    /// file.
     pub fn report(&self, plan: &mut Plan, operations: &[Operation], places: &Places) {
-        let main = &self.files[0];
+        let [main, _, log_index, _] = &self.files;
         plan.report.lost.extend(self.is_lost.then(|| main.clone()));
         let is_own = |conflict: &Conflict| self.files.contains(&conflict.path) && !conflict.why.is_loss();
         let is_changed = plan.changes.iter().any(|change| self.files.contains(&change.path));
@@ -128,9 +140,10 @@ impl SqliteDatabase {
             why: ConflictKind::Written,
             merges: false,
             repository: None,
-            account: None,
+            description: None,
         });
-        if self.files[2].exists() {
+        // SQLite deletes the index of the log when the last connection closes.
+        if log_index.exists() {
             plan.report
                 .remarks
                 .push(format!("a program may have {} open; restart it after the undo", places.show(main)));

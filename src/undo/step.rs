@@ -1,4 +1,4 @@
-//! The steps of a rollback. They are written to the store before the first is taken.
+//! Defines the steps of a rollback, such as a move or a write, and performs each one on the disk.
 
 use std::fs::{self, File};
 use std::io;
@@ -17,12 +17,18 @@ use crate::platform::files;
 use crate::store::{Content, PathChange, Store, Trashed, Version, trash};
 use crate::text::bytes_json;
 
+/// The `order` of a change that is only planned. A replay sets the real order before it writes its journal.
+pub const UNORDERED: (u64, u64) = (0, 0);
+
+const WORLD_READ: u32 = 0o004;
+
 /// The steps of a rollback in their order, and the changes that they make, which become the rollback's journal.
 ///
-/// Each step belongs to one change, and a change may take several steps. Nothing in a script is stored yet.
+/// Each step belongs to one change, and a change may take several steps. None of this has been written to the store
+/// yet.
 #[derive(Debug, Default)]
-pub struct Script {
-    pub steps: Vec<Step>,
+pub struct Steps {
+    pub list: Vec<Step>,
     /// The changes that the steps make. Until the replay is prepared, a file that is to be trashed has an empty place
     /// in the trash, and a file that is to be overwritten has not been saved.
     pub changes: Vec<PathChange>,
@@ -30,30 +36,34 @@ pub struct Script {
     pub texts: Vec<Vec<u8>>,
 }
 
-impl Script {
-    pub fn add(&mut self, change: PathChange, is_quiet: bool) -> usize {
+impl Steps {
+    /// Adds a change, and returns its index. A change that `is_quiet` is journalled, but not listed in reports.
+    pub fn add_change(&mut self, change: PathChange, is_quiet: bool) -> usize {
         self.changes.push(PathChange { kind: change.kind.filter(|_| !is_quiet), ..change });
         self.changes.len() - 1
     }
 
-    pub fn step(&mut self, change: usize, path: &Path, action: Action) {
+    /// Adds a step that performs `action` on `path`, as part of the change with the index `change`.
+    pub fn add_step(&mut self, change: usize, path: &Path, action: Action) {
         let step = Step::new(change, action);
-        let is_usual = step.path(&self.changes[change]).as_os_str() == path.as_os_str();
-        self.steps.push(Step { other_path: (!is_usual).then(|| path.to_owned()), ..step });
+        let is_default_path = step.path(&self.changes[change]).as_os_str() == path.as_os_str();
+        self.list.push(Step { other_path: (!is_default_path).then(|| path.to_owned()), ..step });
     }
 
-    /// Adds the patch to the last step if that is about the same file, and otherwise makes a step of it.
+    /// Plans to apply `patch` to `path`. The patch joins the last step if that acts on the same file, and otherwise
+    /// gets a step of its own.
     pub fn set_metadata(&mut self, change: usize, path: &Path, patch: Patch) {
         let is_same_file =
             |step: &Step| step.change as usize == change && step.path(&self.changes[change]) == path;
-        if !self.steps.last().is_some_and(|last| is_same_file(last) && last.patch.is_empty()) {
-            self.step(change, path, Action::SetMeta);
+        if !self.list.last().is_some_and(|last| is_same_file(last) && last.patch.is_empty()) {
+            self.add_step(change, path, Action::SetMeta);
         }
-        if let Some(last) = self.steps.last_mut() {
+        if let Some(last) = self.list.last_mut() {
             last.patch = patch;
         }
     }
 
+    /// Returns the changes to show to the user. `sizes` supplies the size of each folder that moves in one rename.
     pub fn reported(&self, sizes: &FxHashMap<PathBuf, Size>) -> Vec<Change> {
         let with_size = |change: Change| {
             let size = change.size.or_else(|| sizes.get(&change.path).copied().filter(|size| size.files > 0));
@@ -78,6 +88,7 @@ pub struct Step {
     patch: Patch,
 }
 
+/// What a step does to the file at its path.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
@@ -85,21 +96,23 @@ pub enum Action {
     Trash,
     /// Moves the file out of the trash, from the change's `taken_from`.
     TakeBack,
+    /// Moves the file here from the given path.
     MoveFrom(#[serde(with = "bytes_json")] PathBuf),
+    /// Makes a hard link to the given path.
     LinkTo(#[serde(with = "bytes_json")] PathBuf),
-    /// Makes a file, folder or symlink like the change's new version.
+    /// Creates a file, folder or symlink with this content, of the type that the change's new version has.
     Create(Content),
     /// Makes a missing parent folder of which no version is recorded.
     Mkdir,
     /// Writes the content over the change's old version, which has been saved.
     Write(Content),
-
     /// Does nothing but apply the step's patch.
     SetMeta,
-    /// Gives a database the change's new version.
+    /// Restores a database from the dump that is the change's new version.
     RestoreDatabase,
 }
 
+/// Returns the number of separators in `path`.
 pub fn depth(path: &Path) -> usize {
     path.as_os_str()
         .as_encoded_bytes()
@@ -112,6 +125,7 @@ fn exists(path: &Path) -> io::Result<bool> {
     disk::lstat(path).map(|found| found.is_some())
 }
 
+/// Returns the place in the trash that the change moves its old file to.
 fn trashed_by(change: &PathChange) -> io::Result<&Trashed> {
     match change.before.as_ref().map(|old| &old.content) {
         Some(Content::Trashed(trashed)) => Ok(trashed),
@@ -119,6 +133,7 @@ fn trashed_by(change: &PathChange) -> io::Result<&Trashed> {
     }
 }
 
+/// Returns the place in the trash that the change takes its new file from.
 fn taken_by(change: &PathChange) -> io::Result<&Path> {
     let taken = change.extra.as_ref().and_then(|extra| extra.taken_from.as_ref());
     taken.map(|taken| taken.place.as_path()).ok_or(io::ErrorKind::InvalidData.into())
@@ -129,7 +144,7 @@ impl Step {
         Self { change: change as u32, other_path: None, action, patch: Patch::default() }
     }
 
-    /// The path of the file at this point of the rollback. `change` is the one that the step belongs to.
+    /// Returns the path of the file at this point of the rollback. `change` must be the step's own change.
     pub fn path<'a>(&'a self, change: &'a PathChange) -> &'a Path {
         match &self.other_path {
             Some(path) => path,
@@ -138,13 +153,14 @@ impl Step {
         }
     }
 
-    /// Whether a look at the trash shows if the step has been taken. Such a step needs no mark in the step log.
-    pub fn is_evident(&self) -> bool {
+    /// Returns whether the step only moves a file into or out of the trash. The trash shows whether such a step has
+    /// been taken, so it needs no mark in the step log.
+    pub fn is_plain_trash_move(&self) -> bool {
         matches!(self.action, Action::Trash | Action::TakeBack) && self.patch.is_empty()
     }
 
-    /// Steps in a row that have the same key do not depend on one another, so threads can share them. A step without
-    /// a key must be taken alone.
+    /// Returns a key for grouping steps. Consecutive steps with equal keys do not depend on one another, so they can
+    /// run in parallel. A step with no key must be taken alone.
     pub fn batch_key(&self, store: &Store, change: &PathChange) -> Option<impl PartialEq + use<>> {
         let place = match self.action {
             Action::Trash => Some(trashed_by(change).ok()?.place.as_path()),
@@ -154,7 +170,8 @@ impl Step {
         };
         let is_independent = place.and_then(|place| saved_folder_of(store, place)).is_none()
             && !change.versions().any(Version::has_other_names);
-        is_independent.then(|| (discriminant(&self.action), self.is_evident(), depth(self.path(change))))
+        is_independent
+            .then(|| (discriminant(&self.action), self.is_plain_trash_move(), depth(self.path(change))))
     }
 
     pub fn take(&self, store: &Store, change: &PathChange) -> io::Result<()> {
@@ -167,7 +184,7 @@ impl Step {
     }
 
     fn apply_patch(&self, change: &PathChange) -> io::Result<()> {
-        // Not every system can make a socket.
+        // Not every system can create a socket file, so a restored socket may be missing.
         let is_socket = change.after.as_ref().is_some_and(|new| new.stat.is_socket());
         if self.patch.is_empty() || (is_socket && !exists(self.path(change))?) {
             return Ok(());
@@ -192,13 +209,13 @@ impl Step {
         match &self.action {
             Action::Trash => {
                 let Trashed { place, mtime } = trashed_by(change)?;
-                in_trash(store, place, || transfer::move_tree(path, place))?;
+                keeping_saved_folder_mtime(store, place, || transfer::move_tree(path, place))?;
                 let has_other_time = change.before.as_ref().is_some_and(|old| old.stat.mtime != *mtime);
                 if has_other_time { meta::set_mtime(place, *mtime) } else { Ok(()) }
             }
             Action::TakeBack => {
                 let place = taken_by(change)?;
-                in_trash(store, place, || transfer::move_tree(place, path))
+                keeping_saved_folder_mtime(store, place, || transfer::move_tree(place, path))
             }
             Action::MoveFrom(from) => transfer::move_tree(from, path),
             Action::LinkTo(existing) => disk::with_owner_access(&[existing, path], Unlock::Ancestors, || {
@@ -215,8 +232,9 @@ impl Step {
         }
     }
 
+    /// Performs whatever part of the step's action the disk shows has not happened yet.
     fn act_again(&self, store: &Store, change: &PathChange) -> io::Result<()> {
-        let is_there = exists(self.path(change))?;
+        let path_exists = exists(self.path(change))?;
         match &self.action {
             Action::Trash if exists(&trashed_by(change)?.place)? => {
                 let is_copied_only = change
@@ -230,17 +248,17 @@ impl Step {
                     Ok(())
                 };
             }
-            Action::Trash if !is_there => return Ok(()),
+            Action::Trash if !path_exists => return Ok(()),
             Action::TakeBack if !exists(taken_by(change)?)? => return Ok(()),
             Action::TakeBack
-                if is_there
+                if path_exists
                     && change.after.as_ref().is_some_and(|new| is_like(self.path(change), &new.stat)) =>
             {
                 return Ok(());
             }
-            Action::MoveFrom(from) if is_there && !exists(from)? => return Ok(()),
-            Action::LinkTo(_) | Action::Mkdir if is_there => return Ok(()),
-            Action::Create(source) if is_there && self.may_be_half_made(store, change, source) => {
+            Action::MoveFrom(from) if path_exists && !exists(from)? => return Ok(()),
+            Action::LinkTo(_) | Action::Mkdir if path_exists => return Ok(()),
+            Action::Create(source) if path_exists && self.may_be_half_made(store, change, source) => {
                 let is_file = change.after.as_ref().is_some_and(|new| new.stat.is_file());
                 return if is_file { write(store, self.path(change), source, change) } else { Ok(()) };
             }
@@ -249,21 +267,22 @@ impl Step {
         self.act(store, change)
     }
 
-    /// Whether the file at the step's path is the start of what the step creates, as opposed to somebody's new file.
+    /// Returns whether the file at the step's path could be a partial result of this step, as opposed to somebody's new
+    /// file. For a regular file, its bytes must be a prefix of `source`.
     fn may_be_half_made(&self, store: &Store, change: &PathChange, source: &Content) -> bool {
         let Some((new, found)) = change.after.as_ref().zip(disk::lstat(self.path(change)).ok().flatten())
         else {
             return false;
         };
-        let starts_so = || {
+        let is_prefix = || {
             let whole = tempfile::tempfile_in(store.root())?;
             fill(store, &whole, source)?;
             io::Result::Ok(content::start_alike(&content::open(self.path(change))?, &whole, found.size))
         };
-        found.file_type() == new.stat.file_type() && (!found.is_file() || starts_so().unwrap_or(false))
+        found.file_type() == new.stat.file_type() && (!found.is_file() || is_prefix().unwrap_or(false))
     }
 
-    /// Whether somebody has changed the file that the step trashes or overwrites since the plan was made.
+    /// Returns whether the file that the step trashes or overwrites has changed since the plan was made.
     pub fn is_outdated(&self, change: &PathChange) -> bool {
         let Some(old) = change.before.as_ref().filter(|old| old.stat.is_file()) else { return false };
         let has_changed = |now: Stat| (now.size, now.mtime) != (old.stat.size, old.stat.mtime);
@@ -279,28 +298,35 @@ fn is_like(path: &Path, stat: &Stat) -> bool {
     disk::lstat(path).is_ok_and(|found| found.is_some_and(|found| found.looks_like(stat)))
 }
 
-/// Returns the folder that holds `place`, if that is part of a saved tree and not one of the trash's own folders.
+/// Returns the parent of `place`, if that is a folder that was itself trashed, and not one of the trash's own folders.
 fn saved_folder_of<'a>(store: &Store, place: &'a Path) -> Option<&'a Path> {
     place.parent().filter(|folder| !trash::is_trash_folder(store, folder))
 }
 
-/// Runs `change`, which adds or removes `place`. A saved tree's folders keep their times, to come back with them.
-fn in_trash(store: &Store, place: &Path, change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+/// Runs `change`, which adds or removes `place` in the trash. If the parent of `place` is a trashed folder, its mtime
+/// is preserved, so that the folder can later be restored with its original time.
+fn keeping_saved_folder_mtime(
+    store: &Store,
+    place: &Path,
+    change: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
     match saved_folder_of(store, place) {
         Some(folder) => disk::keeping_mtime(folder, change),
         None => change(),
     }
 }
 
+/// Creates a file of the same type as `like` at `path`, with the content `source`.
 fn create(store: &Store, path: &Path, like: &Version, source: &Content) -> io::Result<()> {
     match source {
         Content::Target(target) => files::make_link(target, path, &like.stat),
         Content::Trashed(trashed) if !like.stat.is_file() => transfer::copy_tree(&trashed.place, path),
         _ if like.stat.is_dir() => files::private_folder().create(path),
         _ if like.stat.is_file() => {
-            // A file that is not for all to read may hold a secret, so it is private until it gets its own mode.
+            // A file that is not world-readable may hold a secret, so it is private until the step's patch sets its
+            // mode.
             let mut options =
-                if like.stat.mode & 0o004 == 0 { files::private_options() } else { File::options() };
+                if like.stat.mode & WORLD_READ == 0 { files::private_options() } else { File::options() };
             let file = options.write(true).create_new(true).open(path)?;
             fill(store, &file, source).inspect_err(|_| drop(fs::remove_file(path)))
         }
@@ -308,6 +334,7 @@ fn create(store: &Store, path: &Path, like: &Version, source: &Content) -> io::R
     }
 }
 
+/// Writes `source` into the existing file at `path`, or replaces the file if it cannot be opened for writing.
 fn write(store: &Store, path: &Path, source: &Content, change: &PathChange) -> io::Result<()> {
     let open = |path: &Path| {
         let file = files::open_no_follow(path, File::options().read(true).write(true))?;
@@ -331,6 +358,7 @@ fn write(store: &Store, path: &Path, source: &Content, change: &PathChange) -> i
     }
 }
 
+/// Replaces the bytes of `file` with `source`.
 fn fill(store: &Store, file: &File, source: &Content) -> io::Result<()> {
     match source {
         Content::Blob(hash) => store.content().copy_to(*hash, file),

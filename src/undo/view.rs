@@ -1,5 +1,5 @@
-//! The names on the disk as they would be after the steps planned so far, so that conflicts are found before any
-//! step is taken.
+//! Simulates the file tree as it would be after the steps planned so far, so that conflicts are found before any step
+//! is taken.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
@@ -21,9 +21,10 @@ impl Handle {
     }
 }
 
+/// One file, folder or symlink in the view.
 struct Entry {
     /// The path that the entry has on the disk now, or `None` if a planned step makes it.
-    real: Option<PathBuf>,
+    disk_path: Option<PathBuf>,
     stat: Stat,
     /// The names in this folder that have been looked up or changed so far. `None` means that a name is free.
     children: FxHashMap<OsString, Option<Handle>>,
@@ -37,8 +38,9 @@ struct Entry {
 pub struct View {
     entries: Vec<Entry>,
     roots: FxHashMap<PathBuf, Option<Handle>>,
+    /// Finds the spelling that a name has on a disk that ignores case.
     spellings: Spellings,
-    /// The folder that was last asked about, since most questions in a row are about the same one.
+    /// A cache of the last folder that was looked up, since consecutive lookups are mostly in the same folder.
     last_folder: Option<(OsString, Handle)>,
 }
 
@@ -51,11 +53,11 @@ impl View {
         }
     }
 
-    /// Works like [`Self::find`], for a path that was deleted. If the file was deleted under another spelling, Linux
-    /// may still report it from its cache.
+    /// Returns what is at a path that was deleted, ignoring a stale entry in Linux's directory cache. On a disk that
+    /// ignores case, such an entry remains if the file was deleted under another spelling.
     pub fn find_uncached(&mut self, path: &Path) -> Option<Handle> {
         let found = self.find(path)?;
-        if self.real(found).is_some_and(spelling::is_gone) {
+        if self.disk_path(found).is_some_and(spelling::is_gone) {
             self.put(path, None);
             return None;
         }
@@ -81,17 +83,21 @@ impl View {
         Some(handle)
     }
 
+    /// Returns the entry called `name` in `folder`.
     pub fn child(&mut self, folder: Handle, name: &OsStr) -> Option<Handle> {
         if let Some(known) = self.entries[folder.index()].children.get(name) {
             return *known;
         }
-        let real = self.real(folder).filter(|_| self.stat(folder).is_dir()).map(|real| real.join(name));
-        let found = real.and_then(|real| Some((disk::lstat(&real).ok()??, real)));
+        let disk_path = self
+            .disk_path(folder)
+            .filter(|_| self.stat(folder).is_dir())
+            .map(|disk_path| disk_path.join(name));
+        let found = disk_path.and_then(|disk_path| Some((disk::lstat(&disk_path).ok()??, disk_path)));
         // On a disk that ignores case, another spelling of a name must give the same answer as the file's own name.
-        if let Some(own) = found.as_ref().and_then(|(_, real)| self.spellings.respelt(real)) {
+        if let Some(own) = found.as_ref().and_then(|(_, disk_path)| self.spellings.respelt(disk_path)) {
             return self.child(folder, own.file_name()?);
         }
-        let child = found.map(|(stat, real)| self.add(Some(real), stat));
+        let child = found.map(|(stat, disk_path)| self.add(Some(disk_path), stat));
         self.entries[folder.index()].children.insert(name.into(), child);
         child
     }
@@ -108,16 +114,17 @@ impl View {
         self.entries[handle.index()].stat
     }
 
-    /// Returns the path that the entry has on the disk until the plan is carried out.
-    pub fn real(&self, handle: Handle) -> Option<&Path> {
-        self.entries[handle.index()].real.as_deref()
+    /// Returns the path that the entry has on the disk until the plan is carried out. Returns `None` for an entry that
+    /// a planned step creates.
+    pub fn disk_path(&self, handle: Handle) -> Option<&Path> {
+        self.entries[handle.index()].disk_path.as_deref()
     }
 
-    /// The bytes that a file has now. Returns `None` if they are more than `limit`.
+    /// Returns the bytes that a file has on the disk now, or `None` if it cannot be read or is larger than `limit`.
     pub fn read(&self, handle: Handle, limit: u64) -> Option<Vec<u8>> {
         let (stat, mut bytes) = (self.stat(handle), Vec::new());
-        let real = self.real(handle).filter(|_| stat.is_file() && stat.size <= limit)?;
-        content::open(real)
+        let disk_path = self.disk_path(handle).filter(|_| stat.is_file() && stat.size <= limit)?;
+        content::open(disk_path)
             .and_then(|file| file.take(limit).read_to_end(&mut bytes))
             .or_log("read a file")?;
         Some(bytes)
@@ -127,13 +134,20 @@ impl View {
         self.find(path).and_then(|handle| self.read(handle, limit))
     }
 
+    /// Returns the names that `folder` would hold after the steps planned so far.
     pub fn names(&self, folder: Handle) -> Vec<OsString> {
         let entry = &self.entries[folder.index()];
-        let on_disk = entry.real.as_deref().and_then(|real| disk::names_in(real).ok()).unwrap_or_default();
+        let on_disk = entry
+            .disk_path
+            .as_deref()
+            .and_then(|disk_path| disk::names_in(disk_path).ok())
+            .unwrap_or_default();
         let known = entry.children.iter().filter(|(_, child)| child.is_some()).map(|(name, _)| name.clone());
         on_disk.into_iter().filter(|name| !entry.children.contains_key(name)).chain(known).collect()
     }
 
+    /// Puts an entry at `path` in the view, or with `None` frees the path. Does nothing if the parent folder is
+    /// missing.
     pub fn put(&mut self, path: &Path, handle: Option<Handle>) {
         let Some((folder, name)) = path.parent().and_then(|parent| self.folder(parent)).zip(path.file_name())
         else {
@@ -145,9 +159,10 @@ impl View {
         }
     }
 
-    /// Adds something that is not yet at any path of the view. A tree that comes out of the trash has a `real` path.
-    pub fn add(&mut self, real: Option<PathBuf>, stat: Stat) -> Handle {
-        self.entries.push(Entry { real, stat, children: FxHashMap::default() });
+    /// Adds an entry that is not at any path of the view yet. For a folder that comes out of the trash, `disk_path` is
+    /// its place there, so that its contents can be looked up.
+    pub fn add(&mut self, disk_path: Option<PathBuf>, stat: Stat) -> Handle {
+        self.entries.push(Entry { disk_path, stat, children: FxHashMap::default() });
         Handle(self.entries.len() as u32 - 1)
     }
 }

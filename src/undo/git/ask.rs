@@ -1,4 +1,4 @@
-//! Runs git to answer two questions: which objects a repository has, and what its commits are called.
+//! Runs git to find out which objects a repository has, and to list commits for messages.
 
 use std::path::{Path, PathBuf};
 use std::process::Output;
@@ -14,6 +14,7 @@ use crate::text::words::shortened;
 const MOST_COMMITS: usize = 10;
 const LONGEST_SUBJECT: usize = 60;
 
+/// Runs read-only git commands on one git folder.
 pub struct Git {
     folder: PathBuf,
 }
@@ -23,8 +24,9 @@ impl Git {
         Self { folder: folder.to_owned() }
     }
 
-    /// Whether the repository has the objects `ids` and all that they refer to, counting the saved objects that are
-    /// `returning` to it. Returns `None` if git is not installed, or cannot read the repository.
+    /// Returns whether the repository has the objects `ids` and all that they refer to. `returning` lists the saved
+    /// files that the undo restores, by their paths under `objects`, and those count as present. Returns `None` if git
+    /// is not installed, or cannot read the repository.
     pub fn has_all(&self, ids: &[String], returning: &[(PathBuf, Version)], store: &Store) -> Option<bool> {
         let has_them_now = self.has_all_with(ids, &[])?;
         if has_them_now || returning.is_empty() {
@@ -35,6 +37,8 @@ impl Git {
         self.has_all_with(ids, &stores)
     }
 
+    /// Returns whether the objects `ids`, and all that they refer to, are in the repository or in the alternate object
+    /// `stores`.
     fn has_all_with(&self, ids: &[String], stores: &[PathBuf]) -> Option<bool> {
         let input = ids.join("\n") + "\n";
         let listed = self.run(&["cat-file", "--batch-check"], &input, stores)?;
@@ -49,7 +53,8 @@ impl Git {
         Some(self.run(&walk.split(' ').collect::<Vec<_>>(), &input, stores)?.status.success())
     }
 
-    /// Lists the commits that `tip` has and `base` lacks, by hash and subject. If there are none, it names `tip`.
+    /// Lists the commits that are reachable from `tip` but not from `base`, by hash and subject. If there are none, it
+    /// names `tip` alone.
     pub fn name_commits(&self, tip: &str, base: Option<&str>) -> String {
         let list = |range: &[&str]| {
             let words =

@@ -1,4 +1,4 @@
-//! What each file of a git folder is for, after gitrepository-layout(5).
+//! Classifies the files of a git folder, following gitrepository-layout(5).
 
 use std::path::{Path, PathBuf};
 
@@ -6,39 +6,41 @@ use rustc_hash::FxHashMap;
 
 use crate::undo::view::View;
 
+/// What a file in a git folder is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Place {
-    /// A file that is named by its content, or a cache of what such files hold.
+pub enum FileKind {
+    /// A file that is named by its content, such as an object or a pack, or a cache that is derived from such files.
     Object,
+    /// A loose ref, or `HEAD`.
     Ref,
-    Packed,
+    PackedRefs,
     /// Refs in the reftable format, which guard does not read.
-    Table,
-    Log,
+    Reftable,
+    Reflog,
     Index,
-    /// A file that git writes anew whenever a command needs it.
+    /// A file that git writes again whenever a command needs it, such as a lock or `FETCH_HEAD`.
     Scratch,
-    /// Config, hooks, and the state of a merge or rebase: files like any other.
+    /// Any other file, such as the config, a hook or the state of a rebase. These are undone like ordinary files.
     Other,
 }
 
 /// Classifies a file by `name`, its path inside the git folder.
-pub fn place_of(name: &Path) -> Place {
+pub fn kind_of(name: &Path) -> FileKind {
     let own = split_off_work_tree(name).1;
     match own.iter().next().and_then(|first| first.to_str()).unwrap_or_default() {
-        _ if own.extension().is_some_and(|it| it == "lock") => Place::Scratch,
-        "objects" | "lfs" => Place::Object,
-        _ if is_shared_index(own) => Place::Object,
-        "refs" | "HEAD" => Place::Ref,
-        "packed-refs" => Place::Packed,
-        "reftable" => Place::Table,
-        "logs" => Place::Log,
-        "index" => Place::Index,
+        _ if own.extension().is_some_and(|it| it == "lock") => FileKind::Scratch,
+        "objects" | "lfs" => FileKind::Object,
+        _ if is_shared_index(own) => FileKind::Object,
+        "refs" | "HEAD" => FileKind::Ref,
+        "packed-refs" => FileKind::PackedRefs,
+        "reftable" => FileKind::Reftable,
+        "logs" => FileKind::Reflog,
+        "index" => FileKind::Index,
         "COMMIT_EDITMSG" | "ORIG_HEAD" | "FETCH_HEAD" | "AUTO_MERGE" | "gc.log" | "gc.pid" | "rr-cache" => {
-            Place::Scratch
+            FileKind::Scratch
         }
-        _ if own == Path::new("info/refs") => Place::Scratch,
-        _ => Place::Other,
+        _ if own == Path::new("info/refs") => FileKind::Scratch,
+        _ => FileKind::Other,
     }
 }
 
@@ -61,11 +63,12 @@ pub fn is_shared_index(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"sharedindex."))
 }
 
-/// Whether `name` is a remote-tracking ref or its reflog. These record what git has seen of a remote.
-pub fn is_remotes(name: &Path) -> bool {
+/// Returns whether `name` is a remote-tracking ref, or the reflog of one.
+pub fn is_remote_tracking(name: &Path) -> bool {
     name.starts_with("refs/remotes") || name.starts_with("logs/refs/remotes")
 }
 
+/// Returns the path of a ref's reflog inside the git folder, such as `logs/refs/heads/main`.
 pub fn log_of(name: &Path) -> PathBuf {
     let (folder, own) = split_off_work_tree(name);
     folder.join("logs").join(own)

@@ -1,12 +1,12 @@
-//! Keeps git repositories sound. Their files cannot be put back one by one, since later commits, branches and stashes
-//! depend on those files without changing them. These rules apply instead:
+//! Keeps git repositories consistent in an undo. The files in a git folder cannot be restored one by one, since later
+//! commits, branches and stashes depend on those files without changing them. These rules apply instead:
 //!
-//! - an object that the operation added stays, and one that it destroyed comes back;
-//! - a ref is compared and restored by its value, whichever file holds that now;
-//! - nothing comes back that names an object which git has pruned since;
-//! - a remote-tracking ref is never rewound, since the remote is not;
-//! - one branch's index is never put under another;
-//! - a repository is undone whole or left whole.
+//! - an object that the operations added is kept, and an object that they destroyed is restored;
+//! - a ref is compared and restored by its value, whether that is in a loose file or in `packed-refs`;
+//! - no ref, reflog or index is restored if it names an object that git has since pruned;
+//! - a remote-tracking ref is never rewound, since the remote itself is not;
+//! - an index from one branch is never restored while another branch is checked out;
+//! - a repository is either undone whole or left as it is.
 
 mod ask;
 mod index;
@@ -25,92 +25,105 @@ use rustc_hash::FxHashMap;
 
 pub use self::update::add_goals;
 
-use self::layout::{Place, place_of};
-use self::repository::{Force, Repository, git_conflict, located};
-use self::update::Update;
+use self::layout::{FileKind, kind_of};
+use self::repository::{Force, Repository, git_conflict, with_repository_name};
+use self::update::RefUpdate;
 use self::values::in_words;
 use super::conflict::ConflictKind;
 use super::filter::SkipReason;
-use super::goal::{IfChanged, Item};
-use super::pass::Pass;
+use super::goal::{IfChanged, LocatedTrack};
+use super::pass::PlanningPass;
 use crate::text::escape::escape;
 
-/// Applies git's rules to the items that lie in a repository. Returns the items that are still to be undone as files,
-/// and the updates of refs that [`add_goals`] plans afterwards.
-pub fn sort_out(pass: &mut Pass<'_>, mut items: Vec<Item>) -> (Vec<Item>, Vec<Update>) {
+/// Applies git's rules to the tracks that lie in a git folder. Returns the tracks that are still to be undone as plain
+/// files, and the ref updates that [`add_goals`] plans afterwards.
+pub fn apply_rules(
+    pass: &mut PlanningPass<'_>,
+    mut located_tracks: Vec<LocatedTrack>,
+) -> (Vec<LocatedTrack>, Vec<RefUpdate>) {
     let (mut updates, mut known) = (Vec::new(), FxHashMap::default());
-    let mut by_folder: BTreeMap<PathBuf, Vec<Item>> = BTreeMap::new();
-    let outside_git = |item: Item| {
-        let path = &item.track.path;
-        let nearest = if item.track.is_dir() { path } else { path.parent().unwrap_or(path) };
+    let mut by_folder: BTreeMap<PathBuf, Vec<LocatedTrack>> = BTreeMap::new();
+    let outside_git = |located: LocatedTrack| {
+        let path = &located.track.path;
+        let nearest = if located.track.is_dir() { path } else { path.parent().unwrap_or(path) };
         let folder = layout::folder_around(&mut pass.view, nearest, &mut known);
-        if let Some(top) = kept_git_at(pass, &item, path, folder.as_deref()) {
-            pass.report_skipped(&item.track, &top, SkipReason::Git);
+        if let Some(top) = kept_git_at(pass, &located, path, folder.as_deref()) {
+            pass.report_skipped(&located.track, &top, SkipReason::Git);
             pass.filter.skip(&top, SkipReason::Git);
         } else if let Some(folder) = folder {
-            by_folder.entry(folder).or_default().push(item);
+            by_folder.entry(folder).or_default().push(located);
         } else {
-            return Some(item);
+            return Some(located);
         }
         None
     };
-    items = items.into_iter().filter_map(outside_git).collect();
+    located_tracks = located_tracks.into_iter().filter_map(outside_git).collect();
     pass.git_folders.extend(by_folder.keys().cloned());
     for (folder, own) in by_folder {
         let mut repository = Repository::new(folder, own, &pass.moves);
         pass.current = repository
-            .items
+            .located_tracks
             .iter()
-            .flat_map(|item| &item.track.sources)
-            .map(|(list, _)| *list)
+            .flat_map(|located| &located.track.sources)
+            .map(|(index, _)| *index)
             .min()
             .unwrap_or(0);
         pass.plan.moves_head |=
             repository.new.keys().any(|name| layout::split_off_work_tree(name).1 == Path::new("HEAD"));
         check_deleted_repository(pass, &mut repository);
         let conflicts = pass.plan.conflicts.len();
-        updates.extend(refs::sort_out_refs(pass, &mut repository));
-        reflogs::sort_out_logs(pass, &mut repository);
+        updates.extend(refs::check_refs(pass, &mut repository));
+        reflogs::check_reflogs(pass, &mut repository);
         let has_ref_conflict = pass.plan.conflicts.len() > conflicts;
-        index::sort_out_indexes(pass, &mut repository, has_ref_conflict);
-        items.extend(repository.into_items());
+        index::check_indexes(pass, &mut repository, has_ref_conflict);
+        located_tracks.extend(repository.into_located_tracks());
     }
-    (items, updates)
+    (located_tracks, updates)
 }
 
 /// Returns the git folder or `.git` file that is or holds `path`, if it is to stay as it is.
-fn kept_git_at(pass: &Pass<'_>, item: &Item, path: &Path, folder: Option<&Path>) -> Option<PathBuf> {
+fn kept_git_at(
+    pass: &PlanningPass<'_>,
+    located: &LocatedTrack,
+    path: &Path,
+    folder: Option<&Path>,
+) -> Option<PathBuf> {
     if pass.request.keep_git {
         return path.ancestors().filter(|up| up.ends_with(".git")).last().or(folder).map(Into::into);
     }
-    // The `.git` file of a linked work tree or a submodule stays whenever a repository stays.
-    let is_tie = !item.track.is_dir() && path.ends_with(".git");
-    let follows = is_tie && pass.filter.skipped_in(Path::new("")).any(|(_, why)| why == SkipReason::Git);
+    // The `.git` file of a linked work tree or a submodule points into a git folder. So it is left as it is whenever
+    // any git folder is.
+    let is_git_link = !located.track.is_dir() && path.ends_with(".git");
+    let follows = is_git_link && pass.filter.skipped_in(Path::new("")).any(|(_, why)| why == SkipReason::Git);
     follows.then(|| path.into())
 }
 
-/// Notes the conflict for a later change at `path`, inside a tree that the undo removes whole.
-pub fn conflict_in_tree(pass: &mut Pass<'_>, path: &Path, is_dir: bool) {
+/// Records the conflict for a later change at `path`, inside a folder that the undo removes whole. In a git folder,
+/// changes to objects, reflogs, the index and scratch files are ignored.
+pub fn conflict_in_tree(pass: &mut PlanningPass<'_>, path: &Path, is_dir: bool) {
     let Some(folder) = layout::folder_around(&mut pass.view, path, &mut FxHashMap::default()) else {
         return pass.conflict(path, ConflictKind::Edited);
     };
     if !pass.git_folders.contains(&folder) {
         pass.git_folders.push(folder.clone());
     }
-    match place_of(path.strip_prefix(&folder).unwrap_or(path)) {
-        Place::Ref | Place::Packed | Place::Table if !is_dir => {
-            let account = "commits or branches were made after it ran".into();
-            git_conflict(pass, &folder, Path::new("HEAD"), account, Force::Cannot);
+    match kind_of(path.strip_prefix(&folder).unwrap_or(path)) {
+        FileKind::Ref | FileKind::PackedRefs | FileKind::Reftable if !is_dir => {
+            let description = "commits or branches were made after it ran".into();
+            git_conflict(pass, &folder, Path::new("HEAD"), description, Force::CannotOverride);
         }
-        Place::Other if !is_dir => pass.conflict(path, ConflictKind::Edited),
+        FileKind::Other if !is_dir => pass.conflict(path, ConflictKind::Edited),
         _ => {}
     }
 }
 
-/// A git folder that was deleted is never mixed with one that has been made in its place.
-fn check_deleted_repository(pass: &mut Pass<'_>, repository: &mut Repository) {
-    let is_top = |(_, name): &(&mut Item, &PathBuf)| name.as_os_str().is_empty();
-    let Some((top, _)) = repository.items.iter_mut().zip(&repository.names).find(is_top) else { return };
+/// Records a conflict if the operations deleted the git folder, and a new one has since been created in its place. The
+/// two are never mixed: with `--force`, the new folder is removed whole.
+fn check_deleted_repository(pass: &mut PlanningPass<'_>, repository: &mut Repository) {
+    let is_top = |(_, name): &(&mut LocatedTrack, &PathBuf)| name.as_os_str().is_empty();
+    let Some((top, _)) = repository.located_tracks.iter_mut().zip(&repository.names).find(is_top) else {
+        return;
+    };
     let is_resumed = pass.operations_of(&top.track).any(|operation| !operation.reversals.is_empty());
     let is_back = top
         .found
@@ -119,40 +132,49 @@ fn check_deleted_repository(pass: &mut Pass<'_>, repository: &mut Repository) {
     if top.track.after().is_some() || top.found.is_none() || is_resumed || is_back {
         return;
     }
-    top.if_changed = IfChanged::Prevail;
+    top.if_changed = IfChanged::UndoAnyway;
     let folder = repository.folder.clone();
     git_conflict(
         pass,
         &folder,
         Path::new("HEAD"),
         "a new repository was made after it ran".into(),
-        Force::Can,
+        Force::Overrides,
     );
     // The newer repository is removed whole, so no file in it is in the way.
-    for (item, _) in repository.items.iter_mut().zip(&repository.names).filter(|pair| !is_top(pair)) {
-        item.found = None;
+    for (located, _) in
+        repository.located_tracks.iter_mut().zip(&repository.names).filter(|pair| !is_top(pair))
+    {
+        located.found = None;
     }
     (repository.old, repository.new) = Default::default();
 }
 
 /// Describes each conflict at one of git's own files in git's terms, unless it has a description already.
-pub fn explain_conflicts(pass: &mut Pass<'_>) {
+pub fn explain_conflicts(pass: &mut PlanningPass<'_>) {
     let mut conflicts = std::mem::take(&mut pass.plan.conflicts);
-    for conflict in conflicts.iter_mut().filter(|conflict| conflict.account.is_none()) {
+    for conflict in conflicts.iter_mut().filter(|conflict| conflict.description.is_none()) {
         let folder = conflict.repository.as_ref();
-        conflict.account =
-            folder.and_then(|folder| account_of_file(pass, folder, &conflict.path, conflict.why));
+        conflict.description =
+            folder.and_then(|folder| describe_conflict(pass, folder, &conflict.path, conflict.why));
     }
     pass.plan.conflicts = conflicts;
 }
 
-fn account_of_file(pass: &Pass<'_>, folder: &Path, path: &Path, why: ConflictKind) -> Option<String> {
+/// Returns the message for a conflict at `path` in the git folder `folder`, such as "the reflog of branch main was
+/// edited after it ran".
+fn describe_conflict(
+    pass: &PlanningPass<'_>,
+    folder: &Path,
+    path: &Path,
+    why: ConflictKind,
+) -> Option<String> {
     let name = path.strip_prefix(folder).ok().filter(|name| name.file_name().is_some())?;
-    let what = match place_of(name) {
-        Place::Ref => in_words(name),
-        Place::Table => "git's table of refs".into(),
-        Place::Log => format!("the reflog of {}", in_words(&layout::ref_of_log(name))),
+    let what = match kind_of(name) {
+        FileKind::Ref => in_words(name),
+        FileKind::Reftable => "git's table of refs".into(),
+        FileKind::Reflog => format!("the reflog of {}", in_words(&layout::ref_of_log(name))),
         _ => format!("git's {}", escape(name)),
     };
-    Some(located(pass, folder, format!("{what} {}", why.in_words())))
+    Some(with_repository_name(pass, folder, format!("{what} {}", why.in_words())))
 }

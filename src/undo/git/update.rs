@@ -1,45 +1,48 @@
-//! Gives refs their old values where their files could not simply be put back, and tells the reflogs.
+//! Writes the old values of refs whose files cannot simply be restored, and adds a reflog entry for each ref that the
+//! undo moves.
 
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
 use super::layout::log_of;
-use super::values::{PACKED, Packed, RefChange, STASH, Value, heads, log_entries};
+use super::values::{PACKED, PackedRefs, RefChange, RefValue, STASH, heads, log_entries};
 use crate::disk::Time;
 use crate::disk::git_index::LARGEST;
 use crate::platform::paths;
 use crate::undo::goal::{Goal, Wanted};
-use crate::undo::pass::Pass;
+use crate::undo::pass::PlanningPass;
 
 /// The refs of one repository that an undo moves.
-pub struct Update {
+pub struct RefUpdate {
     pub folder: PathBuf,
     pub changes: Vec<RefChange>,
-    /// Whether the refs must be written by value. If not, other goals put their files back already.
+    /// Whether the refs must be written by value. If not, other goals already restore their files.
     pub writes_refs: bool,
 }
 
-/// One git folder as the goals so far would leave it.
+/// Reads and writes the files of one git folder as the goals so far would leave them. A write only changes a goal.
 struct Folder<'p, 'a> {
-    pass: &'p mut Pass<'a>,
+    pass: &'p mut PlanningPass<'a>,
     path: PathBuf,
     goals: &'p mut Vec<Goal>,
-    /// The goal of each file that has one, by its path inside the folder.
+    /// Maps each file's path inside the git folder to the index of its goal, if it has one.
     goal_of: FxHashMap<PathBuf, usize>,
 }
 
-/// Adds the goals that write refs and reflogs. `goals` must hold those of the repositories' other files already.
-pub fn add_goals(pass: &mut Pass<'_>, updates: Vec<Update>, goals: &mut Vec<Goal>) {
-    for Update { folder: path, changes, writes_refs } in updates {
-        let home = pass.moves.old_paths.follow(&path);
-        let inside = |(at, goal): (usize, &Goal)| Some((goal.home.strip_prefix(&home).ok()?.to_owned(), at));
+/// Adds the goals that write refs and reflogs. `goals` must already hold the goals for the repositories' other files.
+pub fn add_goals(pass: &mut PlanningPass<'_>, updates: Vec<RefUpdate>, goals: &mut Vec<Goal>) {
+    for RefUpdate { folder: path, changes, writes_refs } in updates {
+        let old_path = pass.moves.old_paths.follow(&path);
+        let inside = |(at, goal): (usize, &Goal)| {
+            Some((goal.destination.strip_prefix(&old_path).ok()?.to_owned(), at))
+        };
         let goal_of = goals.iter().enumerate().filter_map(inside).collect();
         let mut folder = Folder { pass, path, goals, goal_of };
         if writes_refs {
             folder.write_refs(&changes);
         }
-        let packed = Packed::parse(Some(folder.read(Path::new(PACKED)).unwrap_or_default()));
+        let packed = PackedRefs::parse(Some(folder.read(Path::new(PACKED)).unwrap_or_default()));
         for change in changes.iter().filter(|change| change.name != Path::new(STASH)) {
             folder.log_change(change, &packed);
         }
@@ -59,7 +62,7 @@ impl Folder<'_, '_> {
         }
     }
 
-    /// Sets the goal of the file `name` to hold `bytes`, or to be removed if there are none.
+    /// Makes it the goal of the file `name` to hold `bytes`, or with `None` to be removed.
     fn write(&mut self, name: &Path, bytes: Option<Vec<u8>>) {
         let (pass, path) = (&mut *self.pass, paths::native(&self.path.join(name)).into_owned());
         let at = *self.goal_of.entry(name.to_owned()).or_insert_with(|| {
@@ -72,40 +75,46 @@ impl Folder<'_, '_> {
         goal.forget_place_in_trash();
     }
 
-    fn value(&mut self, name: &Path, packed: &Packed) -> Value {
-        self.read(name).map_or_else(|| packed.get(name), |bytes| Value::parse(Some(bytes)))
+    fn value(&mut self, name: &Path, packed: &PackedRefs) -> RefValue {
+        self.read(name).map_or_else(|| packed.get(name), |bytes| RefValue::parse(Some(bytes)))
     }
 
+    /// Gives each ref its old value as a loose file. A ref that did not exist loses its file, its reflog and its line
+    /// in `packed-refs`.
     fn write_refs(&mut self, changes: &[RefChange]) {
-        let doomed: Vec<&Path> =
-            changes.iter().filter(|it| it.before == Value::Absent).map(|it| &*it.name).collect();
-        if let Some(packed) = self.read(Path::new(PACKED)).filter(|_| !doomed.is_empty()) {
-            self.write(Path::new(PACKED), Some(without_refs(&packed, &doomed)));
+        let deleted: Vec<&Path> =
+            changes.iter().filter(|it| it.before == RefValue::Absent).map(|it| &*it.name).collect();
+        if let Some(packed) = self.read(Path::new(PACKED)).filter(|_| !deleted.is_empty()) {
+            self.write(Path::new(PACKED), Some(without_refs(&packed, &deleted)));
         }
         for RefChange { name, before, .. } in changes {
             match before {
-                Value::Id(id) => self.write(name, Some([id.as_bytes(), b"\n"].concat())),
-                Value::Link(target) => self.write(
+                RefValue::Id(id) => self.write(name, Some([id.as_bytes(), b"\n"].concat())),
+                RefValue::Symbolic(target) => self.write(
                     name,
                     Some(
                         [b"ref: ", &*paths::with_slashes(target.as_os_str().as_encoded_bytes()), b"\n"]
                             .concat(),
                     ),
                 ),
-                Value::Absent => [name.clone(), log_of(name)].iter().for_each(|file| self.write(file, None)),
-                Value::Unknown => {}
+                RefValue::Absent => {
+                    [name.clone(), log_of(name)].iter().for_each(|file| self.write(file, None))
+                }
+                RefValue::Unknown => {}
             }
         }
     }
 
-    fn log_change(&mut self, change: &RefChange, packed: &Packed) {
+    /// Adds the ref's move to its reflog, and to the reflog of each `HEAD` that points to it. Later commits that
+    /// `--force` discards are logged too, so that they stay reachable.
+    fn log_change(&mut self, change: &RefChange, packed: &PackedRefs) {
         let mut logged = heads(&mut self.pass.view, &self.path);
-        logged.retain(|head| self.value(head, packed) == Value::Link(change.name.clone()));
-        if change.has_moved_on()
+        logged.retain(|head| self.value(head, packed) == RefValue::Symbolic(change.name.clone()));
+        if change.was_changed_since()
             && let Some(tip) = change.now.id()
         {
             // A deleted ref loses its reflog, so the reflog of HEAD has to keep the commits reachable.
-            let keeper = if change.before == Value::Absent { Path::new("HEAD") } else { &change.name };
+            let keeper = if change.before == RefValue::Absent { Path::new("HEAD") } else { &change.name };
             self.log_tip(keeper, Some(tip), packed);
             let remark = "the commits that --force takes off stay in `git reflog --all`".to_owned();
             if self.pass.request.force && !self.pass.plan.report.remarks.contains(&remark) {
@@ -120,9 +129,9 @@ impl Folder<'_, '_> {
     }
 
     /// Adds lines to a ref's reflog so that it ends with `via`, if given, and then with the ref's new value.
-    fn log_tip(&mut self, name: &Path, via: Option<&str>, packed: &Packed) {
+    fn log_tip(&mut self, name: &Path, via: Option<&str>, packed: &PackedRefs) {
         let tip = match self.value(name, packed) {
-            Value::Link(target) => self.value(&target, packed),
+            RefValue::Symbolic(target) => self.value(&target, packed),
             value => value,
         };
         let mut log = self.read(&log_of(name)).unwrap_or_default();

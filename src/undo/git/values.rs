@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use super::layout::{Place, place_of, split_off_work_tree};
+use super::layout::{FileKind, kind_of, split_off_work_tree};
 use crate::disk::git_index::LARGEST;
 use crate::platform::bytes::OsStrExt;
 use crate::text::escape::escape;
@@ -16,12 +16,15 @@ pub const PACKED: &str = "packed-refs";
 
 pub const STASH: &str = "refs/stash";
 
+/// What a ref points to.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Value {
+pub enum RefValue {
     Absent,
+    /// The id of an object, in hex.
     Id(String),
     /// The name of the ref that a symbolic ref points to.
-    Link(PathBuf),
+    Symbolic(PathBuf),
+    /// The ref's file could not be read or parsed, or its old value was not recorded.
     Unknown,
 }
 
@@ -29,21 +32,21 @@ pub enum Value {
 #[derive(Debug, Clone)]
 pub struct RefChange {
     pub name: PathBuf,
-    pub before: Value,
-    pub after: Value,
-    pub now: Value,
+    pub before: RefValue,
+    pub after: RefValue,
+    pub now: RefValue,
     /// Whether somebody else moved the ref between two of the operations.
     pub is_interleaved: bool,
 }
 
 /// The refs in a `packed-refs` file with their ids, or `None` if the file's content is not known.
-pub struct Packed(Option<BTreeMap<PathBuf, String>>);
+pub struct PackedRefs(Option<BTreeMap<PathBuf, String>>);
 
-impl Value {
+impl RefValue {
     pub fn parse(bytes: Option<Vec<u8>>) -> Self {
         let text = bytes.as_deref().unwrap_or_default().trim_ascii();
         match text.strip_prefix(b"ref:") {
-            Some(name) => Self::Link(OsStr::from_bytes(name.trim_ascii()).into()),
+            Some(name) => Self::Symbolic(OsStr::from_bytes(name.trim_ascii()).into()),
             None => id_in(text).map_or(Self::Unknown, Self::Id),
         }
     }
@@ -54,13 +57,13 @@ impl Value {
 }
 
 impl RefChange {
-    /// Whether somebody has since given the ref a value that the undo would lose.
-    pub fn has_moved_on(&self) -> bool {
+    /// Returns whether somebody has since given the ref a value that the undo would lose.
+    pub fn was_changed_since(&self) -> bool {
         (self.now != self.after || self.is_interleaved) && self.now != self.before
     }
 }
 
-impl Packed {
+impl PackedRefs {
     pub fn parse(bytes: Option<Vec<u8>>) -> Self {
         let entry = |line: &[u8]| {
             let space = line.iter().position(|byte| *byte == b' ')?;
@@ -69,6 +72,7 @@ impl Packed {
         Self(bytes.map(|bytes| bytes.split(|byte| *byte == b'\n').filter_map(entry).collect()))
     }
 
+    /// Returns the empty list of a repository that has no `packed-refs` file.
     pub fn none() -> Self {
         Self(Some(BTreeMap::new()))
     }
@@ -77,10 +81,10 @@ impl Packed {
         view.find(&folder.join(PACKED)).map_or_else(Self::none, |file| Self::parse(view.read(file, LARGEST)))
     }
 
-    pub fn get(&self, name: &Path) -> Value {
+    pub fn get(&self, name: &Path) -> RefValue {
         self.0
             .as_ref()
-            .map_or(Value::Unknown, |refs| refs.get(name).cloned().map_or(Value::Absent, Value::Id))
+            .map_or(RefValue::Unknown, |refs| refs.get(name).cloned().map_or(RefValue::Absent, RefValue::Id))
     }
 
     pub fn names(&self) -> impl Iterator<Item = &PathBuf> {
@@ -88,29 +92,31 @@ impl Packed {
     }
 }
 
+/// Returns `word` as an object id, if it is a SHA-1 or SHA-256 hash in hex.
 pub fn id_in(word: &[u8]) -> Option<String> {
     let is_id = matches!(word.len(), 40 | 64) && word.iter().all(u8::is_ascii_hexdigit);
     is_id.then(|| String::from_utf8_lossy(word).into_owned())
 }
 
-/// The old and the new value in each line of a reflog.
-pub fn log_entries(log: &[u8]) -> impl DoubleEndedIterator<Item = [Value; 2]> {
+/// Returns the old and the new value from each line of a reflog.
+pub fn log_entries(log: &[u8]) -> impl DoubleEndedIterator<Item = [RefValue; 2]> {
     log.split(|byte| *byte == b'\n').filter_map(|line| {
         let mut ids = line.split(|byte| *byte == b' ').map(id_in);
-        let value =
-            |id: String| if id.bytes().all(|digit| digit == b'0') { Value::Absent } else { Value::Id(id) };
+        let value = |id: String| {
+            if id.bytes().all(|digit| digit == b'0') { RefValue::Absent } else { RefValue::Id(id) }
+        };
         Some([value(ids.next()??), value(ids.next()??)])
     })
 }
 
-pub fn value_now(view: &mut View, folder: &Path, name: &Path, packed: &Packed) -> Value {
+pub fn value_now(view: &mut View, folder: &Path, name: &Path, packed: &PackedRefs) -> RefValue {
     match view.find(&folder.join(name)).filter(|file| !view.stat(*file).is_dir()) {
-        Some(file) => Value::parse(view.read(file, LARGEST)),
+        Some(file) => RefValue::parse(view.read(file, LARGEST)),
         None => packed.get(name),
     }
 }
 
-/// The `HEAD` of each work tree.
+/// Returns the path of each work tree's `HEAD`, relative to the git folder.
 pub fn heads(view: &mut View, folder: &Path) -> Vec<PathBuf> {
     let linked = view.find(&folder.join("worktrees")).map(|it| view.names(it)).unwrap_or_default();
     linked
@@ -120,7 +126,7 @@ pub fn heads(view: &mut View, folder: &Path) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The refs that have a file, at or under `top`.
+/// Returns the names of the loose refs at or under `top`, which is a path inside the git folder.
 pub fn loose_under(view: &mut View, folder: &Path, top: &Path) -> Vec<PathBuf> {
     let (mut pending, mut names) = (vec![top.to_owned()], Vec::new());
     while let Some(name) = pending.pop() {
@@ -128,7 +134,7 @@ pub fn loose_under(view: &mut View, folder: &Path, top: &Path) -> Vec<PathBuf> {
             Some(found) if view.stat(found).is_dir() => {
                 pending.extend(view.names(found).iter().map(|it| name.join(it)))
             }
-            Some(_) if place_of(&name) == Place::Ref => names.push(name),
+            Some(_) if kind_of(&name) == FileKind::Ref => names.push(name),
             _ => {}
         }
     }

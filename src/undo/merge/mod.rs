@@ -13,20 +13,22 @@ pub const LARGEST_TEXT: u64 = 16 << 20;
 
 type Lines<'a> = [&'a [u8]];
 
-/// A stretch of the base text, and what each side has in its place.
+/// A range of lines in the base text, with what the two sides of the merge have in its place.
 struct Region<'a> {
     base: &'a Lines<'a>,
+    /// The lines in the file as it is now, with the later edits.
     kept: &'a Lines<'a>,
+    /// The lines that the undo wants to restore.
     wanted: &'a Lines<'a>,
 }
 
-/// Whether the bytes are text, which means that they hold no NUL. Lines are compared as bytes, in any encoding.
+/// Returns whether the bytes are text, which means that they hold no NUL. Lines are compared as bytes, in any encoding.
 pub fn is_text(bytes: &[u8]) -> bool {
     !bytes.contains(&0)
 }
 
-/// Makes the changes from `base` to `wanted` in `kept`, which is `base` as somebody has edited it. Returns `None`
-/// if the two overlap or touch, or if any of the three is binary.
+/// Applies the changes from `base` to `wanted` to `kept`, which is `base` with somebody's later edits. Returns `None`
+/// if the two sets of changes overlap or are adjacent, or if any of the three texts is binary.
 pub fn merge(base: &[u8], kept: &[u8], wanted: &[u8]) -> Option<Vec<u8>> {
     if ![base, kept, wanted].into_iter().all(is_text) {
         return None;
@@ -41,7 +43,8 @@ pub fn merge(base: &[u8], kept: &[u8], wanted: &[u8]) -> Option<Vec<u8>> {
     (forwards == backwards.concat()).then_some(forwards)
 }
 
-/// Merges as [`merge`] does, but writes git's conflict markers wherever that would refuse.
+/// Applies the changes from `base` to `wanted` to `kept`, and writes git's conflict markers around those that make
+/// [`merge`] fail.
 pub fn with_markers(base: &[u8], kept: &[u8], wanted: &[u8]) -> Vec<u8> {
     let texts = [base, kept, wanted].map(lines::split);
     let regions = regions(&texts);
@@ -50,7 +53,8 @@ pub fn with_markers(base: &[u8], kept: &[u8], wanted: &[u8]) -> Vec<u8> {
         if texts[1].first().is_some_and(|line| line.ends_with(b"\r\n")) { b"\r\n" } else { b"\n" };
     let mut text = Vec::new();
     for region in regions {
-        // If no region overlaps, the doubt is about where an edit belongs, so every edit of the undo is marked.
+        // If no region conflicts, the merge failed because some edit fits in several places. It is not known which, so
+        // every change that the undo makes gets markers.
         if let Some(lines) = region.resolve().filter(|_| !is_clean || region.base == region.wanted) {
             text.extend(lines.concat());
             continue;
@@ -67,11 +71,12 @@ pub fn with_markers(base: &[u8], kept: &[u8], wanted: &[u8]) -> Vec<u8> {
     text
 }
 
+/// Merges the lines of the base, kept and wanted texts, in that order. Returns `None` if the merge is not certain.
 fn merge_lines<'a>(texts: &'a [Vec<&'a [u8]>; 3]) -> Option<Vec<&'a [u8]>> {
     let regions = regions(texts);
     // If both sides removed a line and one of them has it elsewhere, that side may have moved it, and the merge cannot
     // tell whether the line should stay. A line that occurs all over the file is no sign of a move.
-    let is_telling = |line: &&[u8]| {
+    let suggests_a_move = |line: &&[u8]| {
         !texts[2].contains(line) || texts[0].iter().filter(|other| *other == line).nth(1).is_none()
     };
     let contested =
@@ -82,14 +87,15 @@ fn merge_lines<'a>(texts: &'a [Vec<&'a [u8]>; 3]) -> Option<Vec<&'a [u8]>> {
         .flat_map(|region| [region.kept, region.wanted].into_iter().filter(|side| *side != region.base));
     let moved: FxHashSet<&[u8]> =
         changed_sides.flatten().copied().filter(|line| gone.contains(line)).collect();
-    if moved.iter().any(is_telling) || has_edit_inside_replacement(&regions, &texts[0]) {
+    if moved.iter().any(suggests_a_move) || has_edit_inside_replacement(&regions, &texts[0]) {
         return None;
     }
     regions.iter().map(Region::resolve).collect::<Option<Vec<_>>>().map(|parts| parts.concat())
 }
 
-/// Whether both sides changed a stretch that is part of a replaced passage. A diff cuts such a passage wherever its old
-/// and new text happen to share a common line, such as a blank one, and an edit among the pieces has no certain place.
+/// Returns whether a later edit lies inside a passage that the undo replaces. A diff splits such a passage wherever its
+/// old and new text happen to share a frequent line, such as a blank one, so the edit has no certain place among the
+/// pieces.
 fn has_edit_inside_replacement(regions: &[Region<'_>], base: &Lines<'_>) -> bool {
     let mut seen = FxHashSet::default();
     let common: FxHashSet<&[u8]> = base.iter().copied().filter(|line| !seen.insert(*line)).collect();
@@ -116,10 +122,10 @@ fn regions<'a>([base, kept, wanted]: &'a [Vec<&'a [u8]>; 3]) -> Vec<Region<'a>> 
     };
     let shared = (0..).zip(places_in(kept).into_iter().zip(places_in(wanted)));
     let shared = shared.filter_map(|(at, (kept, wanted))| Some([at, kept?, wanted?]));
-    let region = |[one, two, three]: [Range<usize>; 3]| Region {
-        base: &base[one],
-        kept: &kept[two],
-        wanted: &wanted[three],
+    let region = |[in_base, in_kept, in_wanted]: [Range<usize>; 3]| Region {
+        base: &base[in_base],
+        kept: &kept[in_kept],
+        wanted: &wanted[in_wanted],
     };
     let (mut regions, mut start) = (Vec::new(), [0; 3]);
     for line in shared {
@@ -132,6 +138,7 @@ fn regions<'a>([base, kept, wanted]: &'a [Vec<&'a [u8]>; 3]) -> Vec<Region<'a>> 
 }
 
 impl<'a> Region<'a> {
+    /// Returns the merged lines of the region, or `None` if the two sides conflict.
     fn resolve(&self) -> Option<Vec<&'a [u8]>> {
         let Self { base, kept, wanted } = *self;
         if base == wanted || kept == wanted {
@@ -141,7 +148,7 @@ impl<'a> Region<'a> {
         } else if !wanted.is_empty() {
             return None;
         }
-        // Inserted lines that are still intact can be taken out from beside a later insertion.
+        // The undo only removes lines here. That is safe if they occur exactly once, unchanged, among the kept lines.
         let mut starts =
             (0..).zip(kept.windows(base.len())).filter(|(_, lines)| *lines == base).map(|(at, _)| at);
         let start = starts.next().filter(|_| starts.next().is_none())?;

@@ -1,3 +1,5 @@
+//! Tests the three-way merge on examples, and on random edits whose right result is known.
+
 use fastrand::Rng;
 
 use super::{merge, with_markers};
@@ -41,13 +43,14 @@ fn markers_use_the_line_ends_of_the_file() {
     assert_eq!(marked, b"<<<<<<< now\r\nx\r\n=======\r\ny\r\n>>>>>>> undone\r\nb\r\n");
 }
 
-/// A line that knows its origin: no two have the same `id`, even if they have the same text.
+/// A line with an identity. No two lines have the same `id`, even if they have the same text.
 #[derive(Debug, Clone, PartialEq)]
 struct Line {
     id: usize,
     text: String,
 }
 
+/// Generates random texts, and random edits to them.
 struct Writer {
     random: Rng,
     written: usize,

@@ -1,4 +1,4 @@
-//! The entries of the trash, newest first.
+//! Lists the deleted and overwritten files that the store holds, newest first.
 
 use std::path::Path;
 use std::rc::Rc;
@@ -6,19 +6,20 @@ use std::rc::Rc;
 use super::saved::{self, Saved};
 use crate::disk::change::Size;
 use crate::error::Result;
+use crate::history::{OnDamage, concerns, git_folder_of, readable, sizes_of};
 use crate::store::{Operation, Store};
 
-use crate::history::{OnDamage, concerns, git_folder_of, readable, sizes_of};
+/// How many operations in a row may yield no entry before a query with `may_give_up` stops.
+const MOST_WITHOUT_ENTRY: usize = 1000;
 
-/// A search that may give up does so after this many operations in a row without an entry.
-const PATIENCE: usize = 1000;
-
+/// What `guard trash list` asks for.
 pub struct Query<'a> {
     /// If set, only the versions of this file are listed, or what was in this folder.
     pub path: Option<&'a Path>,
     /// The workspace to list. `None` lists every workspace, and git's own files too.
     pub workspace: Option<&'a Path>,
     pub limit: usize,
+    /// Whether the search may stop early once it has some entries and has long found no more.
     pub may_give_up: bool,
 }
 
@@ -37,10 +38,10 @@ pub fn list(store: &Store, query: &Query<'_>, on_damage: OnDamage) -> Result<(Ve
     };
     let shows_git =
         query.workspace.is_none() || query.path.is_some_and(|path| path.iter().any(|name| name == ".git"));
-    let (mut entries, mut passed_over) = (Vec::new(), 0);
+    let (mut entries, mut without_entry) = (Vec::new(), 0);
     let mut operations = readable(store, on_damage)?.peekable();
     while entries.len() <= query.limit
-        && (!query.may_give_up || entries.is_empty() || passed_over < PATIENCE)
+        && (!query.may_give_up || entries.is_empty() || without_entry < MOST_WITHOUT_ENTRY)
         && let Some(operation) = operations.next()
     {
         let before = entries.len();
@@ -49,7 +50,7 @@ pub fn list(store: &Store, query: &Query<'_>, on_damage: OnDamage) -> Result<(Ve
             let found = entries_of(operation, saved, query.path).into_iter();
             entries.extend(found.filter(|entry| shows_git || git_folder_of(&entry.saved.path).is_none()));
         }
-        passed_over = if entries.len() == before { passed_over + 1 } else { 0 };
+        without_entry = if entries.len() == before { without_entry + 1 } else { 0 };
     }
     let has_more = entries.len() > query.limit || operations.peek().is_some();
     entries.truncate(query.limit);

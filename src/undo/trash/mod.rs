@@ -1,4 +1,4 @@
-//! The trash as users see it: what it holds, by the paths that it came from, and ways to get that back.
+//! Lists and restores saved files by their original paths, for `guard trash`.
 
 pub mod listing;
 pub mod put_back;

@@ -15,16 +15,15 @@ use crate::store::{Begin, Fault, Kind, Operation, Progress, Store};
 use crate::undo::arrange::arrange;
 use crate::undo::goal::{Goal, Wanted};
 use crate::undo::later::LaterHistory;
-use crate::undo::pass::Pass;
+use crate::undo::pass::PlanningPass;
 use crate::undo::replay::Replay;
 use crate::undo::rollback::{Planned, Rollback, RunOutcome};
-
 use crate::undo::{Request, Selector};
 
 /// A rollback is limited to at most this many paths, since it compares each change with each of them.
 const MOST_PATHS: usize = 2000;
 
-/// All that is to come back from one operation.
+/// The files to restore from one operation.
 pub struct Job {
     pub operation: Operation,
     /// The paths that were asked for.
@@ -32,6 +31,7 @@ pub struct Job {
     pub items: Vec<Item>,
 }
 
+/// One saved file or folder, and the path to restore it to.
 pub struct Item {
     pub saved: Saved,
     pub to: PathBuf,
@@ -41,9 +41,9 @@ pub struct Item {
 /// Returns false, and changes nothing, if a rollback would do anything but bring these files back.
 pub fn by_rollback(store: &Store, config: &Config, job: &Job, force: bool) -> Result<bool> {
     let operation = &job.operation;
-    let stands = !operation.is_undone() && operation.is_forward();
+    let is_in_effect = !operation.is_undone() && operation.is_forward();
     // A rollback would close an operation that is still running.
-    if !stands || operation.progress == Progress::Running {
+    if !is_in_effect || operation.progress == Progress::Running {
         return Ok(false);
     }
     let paths: FxHashSet<&Path> = job.items.iter().map(|item| item.to.as_path()).collect();
@@ -68,7 +68,8 @@ pub fn by_rollback(store: &Store, config: &Config, job: &Job, force: bool) -> Re
         if !is_complete || !plan.changes.iter().all(is_asked_for) || !(force || plan.conflicts.is_empty()) {
             continue;
         }
-        let replayed = match rollback.run(plan, false, &mut |_, _| {})? {
+        let was_confirmed = false;
+        let replayed = match rollback.run(plan, was_confirmed, &mut |_, _| {})? {
             RunOutcome::Applied(_, replayed) => replayed,
             RunOutcome::Replanned(plan) => return Err(plan.refusal(&config.places)),
         };
@@ -80,7 +81,8 @@ pub fn by_rollback(store: &Store, config: &Config, job: &Job, force: bool) -> Re
     Ok(false)
 }
 
-/// Returns the path that keeps a new file from being made at `to`, if any.
+/// Returns the existing path that prevents creating a file at `to`: either `to` itself, or an ancestor that is not a
+/// folder.
 pub fn obstacle(to: &Path) -> Option<&Path> {
     // The search goes from the top down, since `lstat` would follow a symlink that has taken a folder's place.
     let mut way: Vec<&Path> = to.ancestors().collect();
@@ -89,7 +91,8 @@ pub fn obstacle(to: &Path) -> Option<&Path> {
     existing.find(|(path, stat)| *path == to || !stat.is_dir()).map(|(path, _)| path)
 }
 
-/// Copies the items out of the trash, as an operation of its own. Whatever is in the way goes to the trash.
+/// Copies the items out of the trash, as an operation of its own, which the log shows as the command `shown`. A file
+/// that is in the way is moved to the trash.
 pub fn by_copying(store: &Store, places: &Places, shown: &OsStr, items: &[&Item]) -> Result<()> {
     let is_damaged = |item: &&&Item| {
         item.saved.version.hash().is_some() && item.saved.version.fault(store) == Some(Fault::Altered)
@@ -101,7 +104,7 @@ pub fn by_copying(store: &Store, places: &Places, shown: &OsStr, items: &[&Item]
     }
     let _lock = store.lock()?;
     let (request, later) = (Request { force: true, ..Request::default() }, LaterHistory::new(store, &[]));
-    let mut pass = Pass::new(&later, places, &request);
+    let mut pass = PlanningPass::new(&later, places, &request);
     let goal_of = |Item { saved, to }: &&Item| Goal {
         want: Wanted::Saved(saved.version.clone()),
         patch: saved.version.metadata(),
@@ -113,10 +116,11 @@ pub fn by_copying(store: &Store, places: &Places, shown: &OsStr, items: &[&Item]
     let replay = Replay::prepare(
         store,
         Begin { session, ..Begin::new(Kind::Restore, shown, places) },
-        pass.plan.script,
+        pass.plan.steps,
         Default::default(),
     )?;
-    match replay.run(places, true, &mut |_, _| {})?.1.failures {
+    let (_, replayed) = replay.run(places, request.force, &mut |_, _| {})?;
+    match replayed.failures {
         failures if failures.is_empty() => Ok(()),
         failures => Err(Error::of(ErrorKind::Io, failures.join("\n  "))
             .with_hint("the trash still holds it; `--to DEST` restores it somewhere else")),

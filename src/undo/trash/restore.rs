@@ -12,14 +12,18 @@ use super::saved::{self, Saved};
 use crate::config::Config;
 use crate::disk;
 use crate::disk::path_map::rebased;
-use crate::disk::places::is_separator;
-use crate::disk::places::{self, Places};
+
+use crate::disk::places::{self, Places, is_separator};
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::names::{self, Named as Id};
 use crate::history::{OnDamage, readable};
 use crate::store::{Fault, Operation, OperationId, Store};
 use crate::text::escape::escape;
 
+/// An argument that is shorter than this is never taken for the start of an id.
+const SHORTEST_ID: usize = 3;
+
+/// The arguments of `guard trash restore`.
 pub struct Request<'a> {
     pub paths: Vec<Named<'a>>,
     /// The id of the operation whose version is wanted.
@@ -28,6 +32,7 @@ pub struct Request<'a> {
     pub force: bool,
 }
 
+/// A path argument from the command line.
 pub struct Named<'a> {
     /// The absolute path.
     pub path: PathBuf,
@@ -38,17 +43,17 @@ pub struct Named<'a> {
 /// What a search of the trash found.
 pub enum Found {
     Jobs(Vec<Job>),
-    /// There is nothing to restore, for this reason. That is an answer, and not a failure of guard.
+    /// There is nothing to restore, and the error says why. It is a normal result, and not a failure of guard.
     Nothing(Error),
 }
 
-/// Works out what is to come back. It changes no file.
+/// Works out which saved files to restore, and to which paths. It changes no file.
 pub fn plan(request: &Request<'_>, store: &Store, places: &Places, on_damage: OnDamage) -> Result<Found> {
     let mut jobs = match jobs(request, store, places, on_damage)? {
         Found::Jobs(jobs) => jobs,
         absence => return Ok(absence),
     };
-    check_leave(request, store, places, &jobs)?;
+    check_permitted(request, store, places, &jobs)?;
     let mut items = jobs.iter().flat_map(|job| job.items.iter().map(move |item| (job, &item.saved)));
     if let Some((job, saved)) = items.find(|(_, saved)| saved.version.is_database() && request.to.is_none()) {
         let (id, path) = (&job.operation.id, places.show(&saved.path));
@@ -57,7 +62,8 @@ pub fn plan(request: &Request<'_>, store: &Store, places: &Places, on_damage: On
         return Err(Error::of(ErrorKind::Input, format!("{path} is a database, not a file")).with_hint(hint));
     }
     for job in &mut jobs {
-        job.items = std::mem::take(&mut job.items).into_iter().flat_map(merged).collect();
+        job.items =
+            std::mem::take(&mut job.items).into_iter().flat_map(split_into_existing_folders).collect();
     }
     jobs.retain(|job| !job.items.is_empty());
     if jobs.is_empty() {
@@ -86,7 +92,8 @@ pub fn obstacles(jobs: &[Job]) -> Vec<&Path> {
     obstacles
 }
 
-/// Restores the files, and returns the subcommand that undoes that, if one does. `shown` is the command for the log.
+/// Restores the files, and returns the guard subcommand that would reverse that, if a single one would. `shown` is the
+/// command line to record in the log.
 pub fn carry_out(
     jobs: &[Job],
     request: &Request<'_>,
@@ -120,7 +127,7 @@ fn jobs(request: &Request<'_>, store: &Store, places: &Places, on_damage: OnDama
     let mut named: Vec<(PathBuf, &Path)> =
         request.paths.iter().map(|it| (it.path.clone(), it.typed)).collect();
     named.sort();
-    named.dedup_by(|inner, outer| inner.0.starts_with(&outer.0) && request.to.is_none());
+    named.dedup_by(|(inner, _), (outer, _)| inner.starts_with(outer) && request.to.is_none());
     let mut search = Search { store, on_damage, read: FxHashMap::default() };
     for (mut wanted, typed) in named {
         let mut found = search.newest(&wanted, from.as_ref())?;
@@ -128,14 +135,14 @@ fn jobs(request: &Request<'_>, store: &Store, places: &Places, on_damage: OnDama
         if found.is_none()
             && from.is_none()
             && let Some(operation) =
-                typed.to_str().filter(|id| id.len() >= 3).and_then(|id| store.find(id).ok())
+                typed.to_str().filter(|id| id.len() >= SHORTEST_ID).and_then(|id| store.find(id).ok())
         {
             (wanted, is_operation) = (operation.root.clone().unwrap_or_default(), true);
             found = search.newest(&wanted, Some(&Id::Operation(Box::new(operation))))?;
         }
         let Some((operation, saved)) = found else {
             if let Some(Ok(Id::Turn(turn))) =
-                typed.to_str().filter(|id| id.len() >= 3).map(|id| names::find(store, id, true))
+                typed.to_str().filter(|id| id.len() >= SHORTEST_ID).map(|id| names::find(store, id, true))
             {
                 let hint = format!(
                     "`guard undo {0}` takes it back, and `--from {0}` restores single paths",
@@ -184,12 +191,12 @@ struct Search<'a> {
 impl Search<'_> {
     /// Returns the newest operation that saved anything at or under `wanted`, and what it saved there.
     fn newest(&mut self, wanted: &Path, from: Option<&Id>) -> Result<Option<(Operation, Vec<Saved>)>> {
-        let is_meant = |one: &Operation| match from {
+        let is_requested = |one: &Operation| match from {
             Some(Id::Operation(from)) => one.id == from.id,
             Some(Id::Turn(turn)) => one.begin.turn.as_ref() == Some(&turn.id),
             None => true,
         };
-        let may_have_it = |one: &Operation| saved::may_hold(one) && is_meant(one) && one.is_near(wanted);
+        let may_have_it = |one: &Operation| saved::may_hold(one) && is_requested(one) && one.is_near(wanted);
         for operation in readable(self.store, self.on_damage)?.filter(may_have_it) {
             let all = match self.read.entry(operation.id.clone()) {
                 Entry::Occupied(known) => known.into_mut(),
@@ -217,7 +224,9 @@ impl Search<'_> {
     }
 }
 
-/// Where `wanted` goes, by the rules of `cp`.
+/// Returns the path to restore `wanted` to. As with `cp`, a `--to` that is a folder receives the file under its own
+/// name. If the user named an operation, `wanted` is the folder that holds its changes, and its contents go straight
+/// into `--to`.
 fn destination(request: &Request<'_>, wanted: &Path, is_operation: bool) -> PathBuf {
     let Some(Named { path: to, typed }) = &request.to else { return wanted.to_owned() };
     let is_folder = request.paths.len() > 1
@@ -230,15 +239,15 @@ fn destination(request: &Request<'_>, wanted: &Path, is_operation: bool) -> Path
     }
 }
 
-/// Refuses a restore into guard's own files. Under a guard this process writes unwatched, so it also refuses whatever a
-/// guarded `rollback` may not do.
-fn check_leave(request: &Request<'_>, store: &Store, places: &Places, jobs: &[Job]) -> Result<()> {
-    let is_guards = |to: &Path| {
+/// Refuses a restore into guard's own files. If this process is guarded, the supervisor does not check its writes, so
+/// this also refuses whatever a guarded `rollback` may not do.
+fn check_permitted(request: &Request<'_>, store: &Store, places: &Places, jobs: &[Job]) -> Result<()> {
+    let is_guards_own_file = |to: &Path| {
         to.starts_with(&places.store)
             || places::in_trash(to)
             || (request.to.is_some() && to.starts_with(&places.config_dir))
     };
-    if let Some(item) = jobs.iter().flat_map(|job| &job.items).find(|item| is_guards(&item.to)) {
+    if let Some(item) = jobs.iter().flat_map(|job| &job.items).find(|item| is_guards_own_file(&item.to)) {
         return Err(Error::of(
             ErrorKind::Refused,
             format!("{} is among guard's own files", places.show(&item.to)),
@@ -256,7 +265,7 @@ fn check_leave(request: &Request<'_>, store: &Store, places: &Places, jobs: &[Jo
 }
 
 /// Splits a saved folder into its contents if a folder is at its destination, so that what others put there stays.
-fn merged(item: Item) -> Vec<Item> {
+fn split_into_existing_folders(item: Item) -> Vec<Item> {
     let (mut items, mut pending) = (Vec::new(), vec![item]);
     while let Some(Item { saved, to }) = pending.pop() {
         if !saved.stat().is_dir() || !matches!(disk::lstat(&to), Ok(Some(stat)) if stat.is_dir()) {

@@ -1,4 +1,4 @@
-//! What the store still holds of deleted and overwritten files, by the paths that they came from.
+//! Finds the deleted and overwritten files that the store still holds, by their original paths.
 
 use std::path::{Path, PathBuf};
 
@@ -27,12 +27,15 @@ impl Saved {
         self.version.trashed().filter(|_| self.stat().is_dir())
     }
 
-    /// What was at `path`, inside a folder that went whole. A symlink in it is never followed.
+    /// If this is a folder that was trashed in one rename, returns the entry in it whose original path is `path`.
+    /// Symlinks in the folder are never followed.
     pub fn inside(&self, path: &Path) -> Option<Self> {
         let tree = self.tree().filter(|_| path.starts_with(&self.path))?;
         let place = rebased(path, &self.path, tree);
         let is_folder = |up: &Path| matches!(disk::lstat(up), Ok(Some(stat)) if stat.is_dir());
-        place.ancestors().skip(1).take_while(|up| up.starts_with(tree)).all(is_folder).then_some(())?;
+        if !place.ancestors().skip(1).take_while(|up| up.starts_with(tree)).all(is_folder) {
+            return None;
+        }
         Some(Self { path: path.into(), version: Version::in_trash(place)?, deleted: true })
     }
 
@@ -43,26 +46,28 @@ impl Saved {
         names.into_iter().filter_map(|name| self.inside(&self.path.join(name))).collect()
     }
 
-    /// Returns all of this if it lies under `wanted`, or else the part of it that is at `wanted`.
+    /// Returns `self` if it lies at or under `wanted`. If it is a folder that contains `wanted`, returns that entry.
     pub fn narrowed_to(self, wanted: &Path) -> Option<Self> {
         if self.path.starts_with(wanted) { Some(self) } else { self.inside(wanted) }
     }
 }
 
-/// Whether the store may hold files that the operation destroyed. This does not read the operation's journal.
+/// Returns whether the store may hold files that the operation destroyed, without reading the operation's journal.
 pub fn may_hold(operation: &Operation) -> bool {
     operation.summary.has_destroyed() && !operation.has_expired_whole()
 }
 
-/// What the operation has destroyed and no rollback has brought back. A folder comes before what it held.
+/// Returns the saved versions of what the operation destroyed, except those that a rollback has restored. They are
+/// sorted by path, so a folder comes before its contents.
 pub fn by(store: &Store, operation: &Operation) -> Result<Vec<Saved>> {
     let mut all = Vec::new();
     for (at, change) in (0..).zip(store.outline(operation)?.changes) {
         let path = change.path_before();
-        let is_due = change.kind.is_some() && operation.still_has(at) && !operation.has_expired_at(path);
-        let Some(version) = change.destroyed().filter(|_| is_due) else { continue };
+        let is_restorable =
+            change.kind.is_some() && operation.still_has(at) && !operation.has_expired_at(path);
+        let Some(version) = change.destroyed().filter(|_| is_restorable) else { continue };
         let is_back = || !operation.reversals.is_empty() && path.symlink_metadata().is_ok();
-        let is_there = match &version.content {
+        let is_still_saved = match &version.content {
             // A partial rollback may have emptied the saved folder.
             Content::Trashed(tree) if version.stat.is_dir() && is_back() => {
                 disk::names_in(&tree.place).is_ok_and(|names| !names.is_empty())
@@ -72,7 +77,7 @@ pub fn by(store: &Store, operation: &Operation) -> Result<Vec<Saved>> {
             Content::Target(_) | Content::None => !(version.stat.is_dir() && is_back()),
             Content::NotSaved(_) => false,
         };
-        all.extend(is_there.then(|| Saved {
+        all.extend(is_still_saved.then(|| Saved {
             path: path.into(),
             version: version.clone(),
             deleted: change.after.is_none(),

@@ -1,25 +1,30 @@
-//! Takes a plan's steps as one operation. The steps are stored first, so that another process can finish them.
+//! Carries out a plan's steps as one operation. The steps are stored first, so that another process can finish them.
 //!
-//! `replays/ID` holds the steps and what the plan reports, and `replays/ID.step` says which steps have been
-//! taken. The operation's journal is written before the first step, as it will be if all goes well.
+//! In the store, `replays/ID` holds the steps and the plan's report, and `replays/ID.step` says which steps have been
+//! taken. The operation's journal is written before the first step, as if every step will succeed, and is corrected at
+//! the end.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::ops::Range;
+mod batches;
+mod observe;
+mod step_log;
+mod stored;
+
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use rustc_hash::FxHashSet;
-use serde::{Deserialize, Serialize};
 
-use super::marks;
+use self::batches::{batches, take_on_threads};
+use self::observe::{observe, observe_trashed};
+use self::step_log::{Mark, StepLog};
+use self::stored::StoredPlan;
 use super::merge::LARGEST_TEXT;
 use super::report::Report;
-use super::step::Script;
-use super::step::{Action, Step};
-use super::step_log::{Mark, StepLog};
+use super::reversals;
+use super::step::{Action, Step, Steps, UNORDERED};
 use crate::database;
 use crate::disk::places::Places;
-use crate::disk::{self, Time, clock, content, git, parallel, transfer};
+use crate::disk::{self, Stat, Time, clock, content, parallel, transfer};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result, describe};
 use crate::platform::{files, patiently};
 use crate::store::content::Writer;
@@ -27,39 +32,8 @@ use crate::store::files::{paths_in, replace_with, unless_missing};
 use crate::store::trash::Trashes;
 use crate::store::{
     Begin, Content, Ending, Event, Fields, Head, Operation, PathChange, Progress, Store, Trashed, Unsaved,
-    Version, await_holders, journal, lines, private_folder, span_of, tally, trash,
+    Version, await_holders, journal, new_id, private_folder, span_of, tally, trash,
 };
-
-/// Progress is shown after each batch of steps, so a batch has at most this many.
-const LARGEST_BATCH: usize = 2048;
-/// A thread takes this many neighbouring steps at a time, so that two threads seldom work in one folder.
-const STEPS_PER_SHARE: usize = 16;
-
-/// The first line of `replays/ID`. The steps follow it.
-#[derive(Serialize, Deserialize)]
-struct Header {
-    report: Report,
-    steps: usize,
-}
-
-#[derive(Default)]
-struct Stored {
-    report: Report,
-    steps: Vec<Step>,
-}
-
-impl Stored {
-    fn write(&self, file: &mut File) -> io::Result<()> {
-        file.write_all(&lines::encoded(&Header { report: self.report.clone(), steps: self.steps.len() }))?;
-        lines::write_list(file, &self.steps, |steps| lines::encoded(&steps))
-    }
-
-    /// Returns `None` if the file is missing or damaged.
-    fn read(path: &Path) -> Option<Self> {
-        let (header, steps): (Header, _) = lines::read_list(File::open(path).ok()?, |_| {}).ok()?;
-        (steps.len() == header.steps).then_some(Self { report: header.report, steps })
-    }
-}
 
 /// A rollback that is being carried out, as an operation of its own.
 ///
@@ -72,19 +46,20 @@ pub struct Replay<'a> {
     trashes: Trashes,
     changes: Vec<PathChange>,
     /// The steps and the report, or `None` if their file is damaged.
-    stored: Option<Stored>,
-    /// What an earlier process noted of each step. `None` if there was no such process.
+    stored: Option<StoredPlan>,
+    /// How far an interrupted process had come with each step. `None` if this replay is not a resumed one.
     marks: Option<Vec<Mark>>,
-    /// Whether an earlier process took all the steps and closed the operation, but did not mark what it had undone.
+    /// Whether an interrupted process took all the steps and closed the operation, but may not have marked the
+    /// rolled-back operations as undone.
     is_closed: bool,
 }
 
 /// What a finished replay did.
 #[derive(Debug, Default)]
 pub struct Replayed {
-    /// What was rolled back, or for a redo, the rollback that was undone.
+    /// The operations that were rolled back. For a redo, this is the rollback that it reversed.
     pub targets: Vec<Operation>,
-    /// A message for each step that failed, and that `--force` passed over.
+    /// A message for each step that failed, and that was skipped because of `--force`.
     pub failures: Vec<String>,
     /// Whether some of the targets' changes were left as they are.
     pub partly: bool,
@@ -92,8 +67,8 @@ pub struct Replayed {
 
 impl<'a> Replay<'a> {
     /// Saves all that the steps will overwrite, and writes the steps and the journal to the store.
-    pub fn prepare(store: &'a Store, begin: Begin, script: Script, report: Report) -> Result<Self> {
-        let Script { mut steps, changes, texts } = script;
+    pub fn prepare(store: &'a Store, begin: Begin, steps: Steps, report: Report) -> Result<Self> {
+        let Steps { list: mut steps, changes, texts } = steps;
         let head = Head::create(store, begin).map_err(|error| store.unwritable(error))?;
         let mut replay = Self {
             store,
@@ -111,9 +86,10 @@ impl<'a> Replay<'a> {
             writer.commit()?;
             tally::count_bytes(store, writer.written());
 
+            // The changes have no end in the order of all changes until the operation closes.
             let order = (store.stamp().order, u64::MAX);
             replay.changes.iter_mut().for_each(|change| change.order = order);
-            let stored = Stored { report: report.clone(), steps: std::mem::take(&mut steps) };
+            let stored = StoredPlan { report: report.clone(), steps: std::mem::take(&mut steps) };
             private_folder(&store.replays())?;
             replace_with(&replay.path(), store.syncs(), |file| stored.write(file))?;
             replay.stored = Some(stored);
@@ -128,7 +104,7 @@ impl<'a> Replay<'a> {
         }
     }
 
-    /// Gives each file that is to go a place in the trash, and stores each that is to be written over.
+    /// Chooses a place in the trash for each file that the steps remove, and stores each file that they overwrite.
     fn save(&mut self, steps: &mut [Step], writer: &Writer) -> io::Result<()> {
         for (number, change) in self.changes.iter_mut().enumerate() {
             let path = change.path_before().to_owned();
@@ -190,7 +166,7 @@ impl<'a> Replay<'a> {
         operations.find(|operation| operation.begin.workspace == workspace || operation.is_near(workspace))
     }
 
-    /// Loads an unfinished rollback. One that was killed before its first step is deleted, and gives `None`.
+    /// Loads an unfinished rollback. If it was killed before its first step, this deletes it and returns `None`.
     pub fn resume(store: &'a Store, operation: &Operation) -> Result<Option<Self>> {
         let head = Head::take_over(store, &operation.id, &operation.begin)?;
         let mut replay = Self {
@@ -207,10 +183,11 @@ impl<'a> Replay<'a> {
             return replay.discard().map(|()| None).map_err(|error| store.unwritable(error));
         }
         replay.changes = store.outline(operation)?.changes;
-        let fits =
-            |stored: &Stored| stored.steps.iter().all(|step| (step.change as usize) < replay.changes.len());
+        let fits = |stored: &StoredPlan| {
+            stored.steps.iter().all(|step| (step.change as usize) < replay.changes.len())
+        };
         // Closing drops the changes that were not made, so the steps of a closed operation need not fit any more.
-        let stored = Stored::read(&replay.path()).filter(|stored| replay.is_closed || fits(stored));
+        let stored = StoredPlan::read(&replay.path()).filter(|stored| replay.is_closed || fits(stored));
         let marks =
             stored.as_ref().and_then(|stored| StepLog::read(&replay.step_log_path(), stored.steps.len()));
         replay.stored = stored.filter(|_| replay.is_closed || marks.is_some());
@@ -230,6 +207,7 @@ impl<'a> Replay<'a> {
         journal::write(self.store, &self.head.id, &self.head.begin.workspace, &self.changes)
     }
 
+    /// Deletes every record of a rollback that has changed nothing.
     fn discard(&self) -> io::Result<()> {
         self.store.forget(&self.head.id, &Vec::from_iter(self.trashes.folders().cloned()))?;
         self.remove_plan()
@@ -248,14 +226,16 @@ impl<'a> Replay<'a> {
         progress: &mut dyn FnMut(u64, u64),
     ) -> Result<(Report, Replayed)> {
         let (store, is_damaged) = (self.store, self.stored.is_none());
-        let Stored { report, steps } = self.stored.take().unwrap_or_default();
-        let failures = match is_damaged {
-            _ if self.is_closed => Vec::new(),
-            true => vec![
+        let StoredPlan { report, steps } = self.stored.take().unwrap_or_default();
+        let failures = if self.is_closed {
+            Vec::new()
+        } else if is_damaged {
+            vec![
                 "the plan of an interrupted rollback is damaged, so it ends here; run it again for the rest"
                     .into(),
-            ],
-            false => self.take_all(&steps, places, force, progress)?,
+            ]
+        } else {
+            self.take_all(&steps, places, force, progress)?
         };
         let id = self.head.id.clone();
         let replayed =
@@ -264,7 +244,8 @@ impl<'a> Replay<'a> {
         Ok((report, replayed))
     }
 
-    /// Takes each step that is not done yet, and returns the failures that `force` has passed over.
+    /// Takes each step that is not done yet. Returns a message for each failed step that was skipped because of
+    /// `force`.
     fn take_all(
         &mut self,
         steps: &[Step],
@@ -278,22 +259,25 @@ impl<'a> Replay<'a> {
         let mut marks = self.marks.clone().unwrap_or_else(|| vec![Mark::None; steps.len()]);
         let last_marked = marks.iter().rposition(|mark| *mark != Mark::None);
         let (mut failures, mut failed_changes) = (Vec::new(), FxHashSet::default());
-        // The step log has no marks for evident steps, whose effect shows in the trash. So an earlier process may have
-        // taken any of those that lie between its last mark and the next step that needs one.
+        // The step log has no marks for plain moves into or out of the trash. So an interrupted process may have taken
+        // any such move between its last mark and the next step that gets a mark.
         let mut may_be_reached = self.marks.is_some();
-        for batch in self.batches(steps).into_iter().filter(|batch| Some(batch.end) > last_marked) {
-            may_be_reached &= steps[batch.start].is_evident() || Some(batch.start) <= last_marked;
+        for batch in
+            batches(store, steps, &self.changes).into_iter().filter(|batch| Some(batch.end) > last_marked)
+        {
+            may_be_reached &= steps[batch.start].is_plain_trash_move() || Some(batch.start) <= last_marked;
             if batch.len() > 1 && self.marks.is_none() && failed_changes.is_empty() {
-                self.take_on_threads(steps, batch.start, &mut marks[batch.clone()], &log);
+                take_on_threads(store, steps, &self.changes, batch.start, &mut marks[batch.clone()], &log);
             }
             for number in batch.clone().filter(|number| marks[*number] != Mark::Done) {
                 let step = &steps[number];
-                let may_be_taken = marks[number] == Mark::Begun || (may_be_reached && step.is_evident());
+                let may_be_taken =
+                    marks[number] == Mark::Begun || (may_be_reached && step.is_plain_trash_move());
                 if failed_changes.contains(&step.change) {
                     continue;
                 }
                 if let Err(error) =
-                    log.around(number, step, || self.take_patiently(step, may_be_taken, force))
+                    log.around(number, step, || self.take_with_retries(step, may_be_taken, force))
                 {
                     let path = places.show(step.path(&self.changes[step.change as usize]));
                     let failure = format!("cannot restore {path}: {}", describe(&error));
@@ -309,38 +293,8 @@ impl<'a> Replay<'a> {
         Ok(failures)
     }
 
-    /// Splits the steps into consecutive batches. The steps within one batch do not depend on one another.
-    fn batches(&self, steps: &[Step]) -> Vec<Range<usize>> {
-        let (mut batches, mut last_key) = (Vec::<Range<usize>>::new(), None);
-        for (number, step) in steps.iter().enumerate() {
-            let key = step.batch_key(self.store, &self.changes[step.change as usize]);
-            match batches.last_mut() {
-                Some(batch) if key.is_some() && key == last_key && batch.len() < LARGEST_BATCH => {
-                    batch.end += 1
-                }
-                _ => batches.push(number..number + 1),
-            }
-            last_key = key;
-        }
-        batches
-    }
-
-    /// Takes the steps from `first` on, one for each of `marks`. A step that fails, or whose file has changed, is left
-    /// for the caller to take alone.
-    fn take_on_threads(&self, steps: &[Step], first: usize, marks: &mut [Mark], log: &StepLog) {
-        let shares = (first..).step_by(STEPS_PER_SHARE).zip(marks.chunks_mut(STEPS_PER_SHARE));
-        parallel::map(shares.collect(), |(first, marks)| {
-            for (number, mark) in (first..).zip(marks) {
-                let (step, change) = (&steps[number], &self.changes[steps[number].change as usize]);
-                if !matches!(step.action, Action::Write(_)) || !step.is_outdated(change) {
-                    let outcome = log.around(number, step, || step.take(self.store, change));
-                    *mark = Mark::after(step, &outcome);
-                }
-            }
-        });
-    }
-
-    /// If the failure of a step ends the replay, this returns what the user can do next.
+    /// Decides whether a failed step ends the replay, and if so returns the hint for the user. If the first step failed
+    /// to restore a database and changed nothing, this also discards the rollback.
     fn reason_to_stop(
         &self,
         number: usize,
@@ -364,15 +318,17 @@ impl<'a> Replay<'a> {
     }
 
     /// Takes the step, and tries again for a while if another program has its file open.
-    fn take_patiently(&mut self, step: &Step, mut may_be_taken: bool, force: bool) -> io::Result<()> {
+    fn take_with_retries(&mut self, step: &Step, mut may_be_taken: bool, force: bool) -> io::Result<()> {
         patiently(files::is_in_use, || {
             let outcome = self.take(step, may_be_taken, force);
             // A move to another disk may have made its copy before it failed.
-            may_be_taken |= step.is_evident();
+            may_be_taken |= step.is_plain_trash_move();
             outcome
         })
     }
 
+    /// Takes one step, after checking that it destroys no unsaved edit. `may_be_taken` means that an earlier attempt
+    /// may have done all or part of the step.
     fn take(&mut self, step: &Step, may_be_taken: bool, force: bool) -> io::Result<()> {
         let (store, change) = (self.store, &self.changes[step.change as usize]);
         if force && matches!(step.action, Action::RestoreDatabase) {
@@ -395,19 +351,21 @@ impl<'a> Replay<'a> {
                     && !matches!(step.action, Action::Trash) =>
             {
                 let path = step.path(change).to_owned();
-                self.set_aside(&path, true)?;
+                self.move_aside(&path)?;
                 step.take(store, &self.changes[step.change as usize])
             }
             outcome => outcome,
         }
     }
 
-    /// Saves a file that has changed since it was saved. A half-written file is copied to the trash, since it may hold
-    /// somebody's edit too.
+    /// Saves the step's file once more, because it has changed since it was first saved.
     fn save_again(&mut self, step: &Step, is_half_written: bool) -> io::Result<()> {
         let path = &step.path(&self.changes[step.change as usize]).to_owned();
         if is_half_written {
-            return self.set_aside(path, false);
+            // The difference may be the step's own partial write, somebody's edit, or both. So the saved version is
+            // kept, and the file is only copied to the trash.
+            let (_, place) = self.new_place_in_trash(path)?;
+            return transfer::copy_tree(path, &place);
         }
         let stat = disk::lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
         let writer = self.store.content().writer()?;
@@ -421,30 +379,34 @@ impl<'a> Replay<'a> {
         writer.commit().and_then(|()| self.write_journal())
     }
 
-    /// Moves an unexpected file at `path` to the trash, as a change of its own. Without `moves`, it only copies the
-    /// file.
-    fn set_aside(&mut self, path: &Path, moves: bool) -> io::Result<()> {
-        let stat = disk::lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
-        let place =
-            self.trashes.folder_for(self.store, &mut self.head, path, &stat)?.join(crate::store::new_id());
-        if !moves {
-            return transfer::copy_tree(path, &place);
-        }
+    /// Moves an unexpected file at `path` to the trash, and records that as a change of its own.
+    fn move_aside(&mut self, path: &Path) -> io::Result<()> {
+        let (stat, place) = self.new_place_in_trash(path)?;
         let old =
             Version::new(stat, Content::Trashed(Trashed { place: place.clone(), mtime: stat.mtime }), None);
-        let order = self.changes.first().map_or((0, 0), |first| first.order);
+        let order = self.changes.first().map_or(UNORDERED, |first| first.order);
         self.changes.push(PathChange::between(path.to_owned(), Some(old), None, order));
         self.write_journal().and_then(|()| transfer::move_tree(path, &place))
     }
 
-    /// Brings the journal in line with the disk, and marks what was undone.
+    /// Returns the metadata of the file at `path`, and an unused place for it in the trash.
+    fn new_place_in_trash(&mut self, path: &Path) -> io::Result<(Stat, PathBuf)> {
+        let stat = disk::lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
+        let folder = self.trashes.folder_for(self.store, &mut self.head, path, &stat)?;
+        Ok((stat, folder.join(new_id())))
+    }
+
+    /// Corrects the journal to what is on the disk, closes the operation, and marks its targets as undone.
     fn close(mut self, steps: &[Step], failures: Vec<String>) -> io::Result<Replayed> {
         let store = self.store;
-        let is_whole = failures.is_empty();
+        let all_succeeded = failures.is_empty();
         if !self.is_closed {
-            // A file that was only moved into or out of the trash need not be looked at again.
+            // The journal is already right about a file that was only moved into or out of the trash, so it needs no
+            // `lstat`.
             let mut is_known = vec![false; self.changes.len()];
-            steps.iter().for_each(|step| is_known[step.change as usize] = is_whole && step.is_evident());
+            steps.iter().for_each(|step| {
+                is_known[step.change as usize] = all_succeeded && step.is_plain_trash_move()
+            });
             let (end, is_resumed) = (store.stamp().order, self.marks.is_some());
             let mut is_known = is_known.into_iter();
             self.changes.retain_mut(|change| {
@@ -455,19 +417,20 @@ impl<'a> Replay<'a> {
                 }
                 (is_known.next() == Some(true) && !change.is_dir() && !is_linked)
                     || change.is_database()
-                    || observe(change, is_whole, is_resumed)
+                    || observe(change, all_succeeded, is_resumed)
             });
             self.write_journal()?;
-            self.head.append(&Event::Ended(Time::now(), Some(Ending::Exited(u8::from(!is_whole)))))?;
+            self.head.append(&Event::Ended(Time::now(), Some(Ending::Exited(u8::from(!all_succeeded)))))?;
             self.head.close(store, &self.changes, span_of(&self.changes, self.head.begin.at))?;
             self.trashes.describe(store, &self.head.id);
         }
-        let targets = marks::mark_targets(store, &self.head.id, &self.head.begin, is_whole)
+        let targets = reversals::mark_targets(store, &self.head.id, &self.head.begin, all_succeeded)
             .map_err(io::Error::other)?;
-        let partly = !is_whole
+        let partly = !all_succeeded
             || self.head.begin.reverts.iter().flat_map(|it| &it.targets).any(|it| it.remainder.partly);
         self.remove_plan()?;
-        // Only timestamps show that a file changed after its tree was moved in one rename, so the clock must move on.
+        // If a folder was moved in one rename, only timestamps can show that a file in it changed afterwards. So wait
+        // until the filesystem's clock has advanced past the rename.
         if self.changes.iter().any(|change| change.versions().any(Version::is_tree)) {
             clock::await_tick();
         }
@@ -475,52 +438,10 @@ impl<'a> Replay<'a> {
     }
 }
 
-/// Whether the error comes from a database restore that failed and left the database as it was.
+/// Returns whether the error comes from a database restore that failed and left the database as it was.
 fn left_database_intact(error: &io::Error) -> bool {
     error
         .get_ref()
         .and_then(|inner| inner.downcast_ref::<Error>())
         .is_some_and(|it| it.kind() != ErrorKind::Damaged)
-}
-
-/// Updates the record of a trashed hard link, which may have been written through another name before it was moved.
-fn observe_trashed(change: &mut PathChange) {
-    if let Some(Fields { stat, content: Content::Trashed(trashed), .. }) = change.before.as_deref_mut()
-        && let Ok(Some(found)) = disk::lstat(&trashed.place)
-        && (found.size, found.mtime) != (stat.size, trashed.mtime)
-    {
-        (stat.size, stat.mtime, trashed.mtime) = (found.size, found.mtime, found.mtime);
-    }
-}
-
-/// Updates the change with what is on the disk now. Returns false if the change was not made, which cannot happen if
-/// the replay `is_whole`.
-fn observe(change: &mut PathChange, is_whole: bool, is_resumed: bool) -> bool {
-    let is_in_trash = |old: &Version| old.trashed().is_some_and(|place| place.symlink_metadata().is_ok());
-    let (old, found) = (change.before.as_ref(), disk::lstat(&change.path).ok().flatten());
-    let Some(new) = &mut change.after else { return is_whole || old.is_some_and(is_in_trash) };
-    let is_untouched = |now: &disk::Stat| old.is_some_and(|old| old.stat == *now);
-    let is_new = |now: &disk::Stat| {
-        now.file_type() == new.stat.file_type()
-            && (!now.is_file() || now.size == new.stat.size || now.links > 1)
-    };
-    match found.filter(|now| is_new(now) && (is_whole || !is_untouched(now))) {
-        // After a kill the file may hold somebody's edit, so its ctime is cleared and cannot vouch for its content.
-        Some(now) => {
-            new.stat = disk::Stat { ctime: if is_resumed && now.is_file() { 0 } else { now.ctime }, ..now }
-        }
-        None if is_whole => {}
-        None => {
-            (change.after, change.rewritten, change.kind) =
-                (None, false, Some(disk::change::ChangeKind::Delete));
-            change.path = change.from.take().unwrap_or_else(|| change.path.clone());
-            return old.is_some_and(is_in_trash);
-        }
-    }
-    if old.is_none()
-        && let Some(hidden) = git::packed_value(&change.path)
-    {
-        change.extra_mut().hidden_ref = Some(hidden);
-    }
-    true
 }

@@ -1,7 +1,7 @@
-//! Records on each operation whether it still stands, which means that it is not undone. A redo undoes a rollback, and
-//! so makes that rollback's targets stand again.
+//! Records which operations a rollback or a redo has undone. A redo undoes a rollback, and so puts the operations which
+//! that rollback had undone back in effect.
 
-use super::plan::Plan;
+use super::plan::{NotUndone, Plan};
 use super::request::{Request, Selector};
 use crate::disk::places::Places;
 use crate::error::Result;
@@ -9,28 +9,33 @@ use crate::store::{
     Begin, Event, Kind, Operation, OperationId, Remainder, Reverts, SessionId, Store, Target, append_event,
 };
 
-/// Only a damaged store has a chain of rollbacks and redos that never ends.
+/// The most rollbacks and redos that are followed from one operation. It only guards against a cycle in a damaged
+/// store.
 const LONGEST_CHAIN: usize = 10_000;
 
-/// Describes the rollback or redo that carries out `plan`. `own` is the session of a guarded caller.
+/// Returns the opening record of the rollback or redo that carries out `plan`, which lists what it undoes of each
+/// operation. `own` is the caller's session, if the caller is a guarded process.
 pub fn begin_of(plan: &Plan, request: &Request, places: &Places, own: Option<SessionId>) -> Begin {
     let way_back = if let Selector::Checkpoint(way_back) = &request.selector { Some(way_back) } else { None };
-    let target = |(list, operation): (usize, &Operation)| {
-        let start = plan.left.partition_point(|((other, _), _)| *other < list);
-        let left = plan.left[start..].iter().take_while(|((other, _), _)| *other == list);
+    let target = |(index, operation): (usize, &Operation)| {
+        let start = plan.not_undone.partition_point(|&NotUndone { source: (other, _), .. }| other < index);
+        let left = plan.not_undone[start..]
+            .iter()
+            .take_while(|&&NotUndone { source: (other, _), .. }| other == index);
+
         let remainder = match way_back {
-            _ if plan.unread.contains(&operation.id) => everything(),
-            Some(_) if plan.left.iter().any(|(_, matters)| *matters) => everything(),
+            _ if plan.unread.contains(&operation.id) => all_remaining(),
+            Some(_) if plan.not_undone.iter().any(|it| it.makes_partial) => all_remaining(),
             Some(_) => Remainder::default(),
             None => Remainder::of(
-                left.clone().map(|((_, change), _)| *change),
-                left.clone().any(|(_, matters)| *matters),
+                left.clone().map(|&NotUndone { source: (_, change), .. }| change),
+                left.clone().any(|it| it.makes_partial),
             ),
         };
         let is_untouched = way_back.is_none()
             && request.hunks.is_empty()
             && remainder.partly
-            && !plan.touched.contains(&list);
+            && !plan.touched.contains(&index);
         Target { id: operation.id.clone(), remainder, is_untouched }
     };
     let changed = || plan.operations.iter().filter(|operation| operation.summary.total() > 0);
@@ -55,46 +60,47 @@ pub fn begin_of(plan: &Plan, request: &Request, places: &Places, own: Option<Ses
     Begin { session, reverts: Some(Box::new(reverts)), ..Begin::new(kind, command, places) }
 }
 
-fn everything() -> Remainder {
+/// Returns the remainder which says that any of an operation's changes may still be in effect.
+fn all_remaining() -> Remainder {
     Remainder { left: vec![(0, u32::MAX)], partly: true }
 }
 
-/// Marks the targets of a finished rollback as undone, and returns them. Unless the rollback `is_whole`, nobody knows
-/// which changes it took back, so the targets count as partly undone. Calling this twice does no harm.
+/// Marks the targets of the finished rollback `id` as undone, and returns them. If a step failed, it is not known which
+/// changes were taken back, so the targets count as partly undone. Calling this twice does no harm.
 pub fn mark_targets(
     store: &Store,
     id: &OperationId,
     begin: &Begin,
-    is_whole: bool,
+    all_succeeded: bool,
 ) -> Result<Vec<Operation>> {
     let mut marked = Vec::new();
     for target in
         begin.reverts.iter().flat_map(|reverts| &reverts.targets).filter(|target| !target.is_untouched)
     {
         let Some(operation) = store.head_of(&target.id).ok().flatten() else { continue };
-        let remainder = if is_whole { target.remainder.clone() } else { everything() };
+        let remainder = if all_succeeded { target.remainder.clone() } else { all_remaining() };
         append_event(store, &operation.id, &Event::Reverted(id.clone(), remainder))?;
-        pass_on(store, &operation)?;
+        update_chain(store, &operation)?;
         marked.push(operation);
     }
     Ok(marked)
 }
 
-/// Updates the chain of targets below an operation that has just been undone. Its own targets stand again, their
-/// targets are undone again, and so on.
-fn pass_on(store: &Store, undone: &Operation) -> Result<()> {
+/// Follows the chain of targets from a rollback or redo that has just been undone. Its targets are back in effect, so
+/// any operations that they had rolled back are undone again, and so on.
+fn update_chain(store: &Store, undone: &Operation) -> Result<()> {
     let mut pending = vec![(undone.clone(), false)];
     for _ in 0..LONGEST_CHAIN {
-        let Some((reversal, stands)) = pending.pop() else { break };
+        let Some((reversal, is_in_effect)) = pending.pop() else { break };
         for Target { id, remainder, .. } in reversal.targets().iter().filter(|target| !target.is_untouched) {
             let Some(target) = store.head_of(id).ok().flatten() else { continue };
             let by = reversal.id.clone();
             append_event(
                 store,
                 id,
-                &if stands { Event::Reverted(by, remainder.clone()) } else { Event::Reinstated(by) },
+                &if is_in_effect { Event::Reverted(by, remainder.clone()) } else { Event::Reinstated(by) },
             )?;
-            pending.extend(target.begin.reverts.is_some().then_some((target, !stands)));
+            pending.extend(target.begin.reverts.is_some().then_some((target, !is_in_effect)));
         }
     }
     Ok(())

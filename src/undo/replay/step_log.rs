@@ -1,14 +1,15 @@
-//! Notes how far a rollback has come, so that another process can go on from there after a kill.
+//! Records which steps of a rollback are done, so that another process can finish the rollback after a kill.
 //!
-//! The file has one byte for each step. So threads can write to it side by side, and a full disk cannot stop them.
+//! The file has one byte for each step, and is written in full before the first step. So threads can update it in
+//! parallel, and a full disk cannot stop them.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::step::{Action, Step};
 use crate::platform::files::{self, FileExt};
 use crate::store::files::replace_with;
+use crate::undo::step::{Action, Step};
 
 /// How far one step has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -20,8 +21,8 @@ pub enum Mark {
 }
 
 impl Mark {
-    /// Returns the mark of a step that has been tried. A write to a file that another program holds counts as not
-    /// begun, so that a later save by that program does not pass for a half-finished write.
+    /// Returns the mark of a step that has been tried. A write that failed because another program has the file open
+    /// counts as not begun, so that a later save by that program is not mistaken for a half-finished write.
     pub fn after(step: &Step, outcome: &io::Result<()>) -> Self {
         match outcome {
             Ok(()) => Self::Done,
@@ -31,8 +32,10 @@ impl Mark {
     }
 }
 
+/// The open file that holds a [`Mark`] for each step of one rollback.
 pub struct StepLog {
     file: File,
+    /// Whether each mark is flushed to the disk.
     syncs: bool,
 }
 
@@ -49,7 +52,7 @@ impl StepLog {
         bytes.into_iter().map(mark_of).collect()
     }
 
-    /// Opens the file, and makes it first if this is the rollback's first process.
+    /// Opens the file at `path`. If it does not exist yet, it is created with no step marked.
     pub fn open(path: &Path, steps: usize, syncs: bool) -> io::Result<Self> {
         if !path.exists() {
             replace_with(path, syncs, |file| file.write_all(&vec![Mark::None as u8; steps]))?;
@@ -57,14 +60,15 @@ impl StepLog {
         Ok(Self { file: File::options().write(true).open(path)?, syncs })
     }
 
-    /// Runs `take`, and marks the step before and after. A step whose effect shows in the trash needs no marks.
+    /// Runs `take`, and marks the step before and after. A plain move into or out of the trash gets no marks, since the
+    /// trash shows whether it happened.
     pub fn around(
         &self,
         number: usize,
         step: &Step,
         take: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
-        if step.is_evident() {
+        if step.is_plain_trash_move() {
             return take();
         }
         self.note(number, Mark::Begun)?;
