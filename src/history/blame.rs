@@ -1,7 +1,8 @@
-//! Which operation wrote each line of a file.
+//! Works out which operation wrote each line of a file.
 //!
-//! The file's versions are replayed oldest first, and each line keeps its author for as long as it survives.
-//! What differs between one operation's result and the next one's start is somebody else's doing.
+//! The file's versions are compared oldest first, and each line keeps its author for as long as it survives. If one
+//! operation starts from a different text than the previous one left, the new lines are somebody else's, and get no
+//! author.
 
 use std::collections::VecDeque;
 use std::io::Read;
@@ -31,13 +32,14 @@ pub struct Blame {
     pub content: Vec<u8>,
     /// The author of each line.
     pub authors: Vec<Author>,
-    /// How many operations could not be compared, since their versions are no longer saved.
+    /// How many operations could not be compared, because their versions are too large or are no longer saved.
     pub unknown: usize,
 }
 
 /// The authors of removed lines, by the text of each line. The most recently removed line comes first.
 type Removed = FxHashMap<Vec<u8>, VecDeque<Author>>;
 
+/// One version of the file, with the author of each line.
 #[derive(Default)]
 struct Text {
     content: Vec<u8>,
@@ -45,7 +47,8 @@ struct Text {
 }
 
 impl Text {
-    /// Moves on to the next version, asking `author_of` about each new line.
+    /// Replaces the content with `next`, and asks `author_of` for the author of each new line. Returns the authors of
+    /// the lines that were removed.
     fn become_version(&mut self, next: Vec<u8>, mut author_of: impl FnMut(&[u8]) -> Author) -> Removed {
         let (old, new) = (lines::split(&self.content), lines::split(&next));
         let (mut authors, mut removed) = (Vec::with_capacity(new.len()), Removed::default());
@@ -64,6 +67,7 @@ impl Text {
     }
 }
 
+/// Finds the author of each line of the file at `path`. It fails if the file is missing, binary or too large.
 pub fn blame(store: &Store, places: &Places, path: &Path, on_damage: OnDamage) -> Result<Blame> {
     let path = &resolve(path);
     let live = read_text(path, &places.show(path))?;
@@ -87,7 +91,8 @@ pub fn blame(store: &Store, places: &Places, path: &Path, on_damage: OnDamage) -
             continue;
         };
         text.become_version(old, |_| None);
-        // An undo, a redo or a restore writes nothing of its own: a line that it brings back has its first author again.
+        // An undo, a redo or a restore writes no lines of its own, so a line that it brings back gets its earlier
+        // author.
         let gone = match operation.begin.kind {
             Kind::Rollback | Kind::Redo | Kind::Restore => {
                 text.become_version(new, |line| removed.get_mut(line)?.pop_front()?)

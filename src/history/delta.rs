@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::store::tracks::{self, Track};
 use crate::store::{Content, Operation, PathChange, Store, Trashed, Unsaved, Version};
 
-/// A version, and the path that it had.
+/// A version of a file, and the path that the file had at that moment.
 #[derive(Debug, Clone)]
 pub struct PlacedVersion {
     pub path: PathBuf,
@@ -28,11 +28,11 @@ pub struct Delta {
     pub new: Option<PlacedVersion>,
     /// False if only the file's name or metadata changed.
     pub rewritten: bool,
-    /// Whether this is a folder that came or went in one piece, and some of its files can no longer be listed.
+    /// Whether this is a folder that was recorded as a whole, and some of its files can no longer be listed.
     pub has_unknown_files: bool,
     /// The change's place in the order of all changes in the store.
     pub order: u64,
-    /// Whether an edit tool changed the file, which makes it work even in a build folder.
+    /// Whether an agent's edit tool changed the file. The file then counts as the user's work even in a build folder.
     pub is_edited: bool,
 }
 
@@ -45,17 +45,19 @@ impl Deref for PlacedVersion {
 }
 
 impl PlacedVersion {
-    /// A file's bytes or a symlink's target, if they are saved or still on the disk.
+    /// Returns a file's bytes or a symlink's target, if they are saved or still on the disk.
     pub fn read(&self, store: &Store) -> Option<Vec<u8>> {
         if self.stat.size == 0 { Some(Vec::new()) } else { self.read_or_find(store, &self.path, u64::MAX) }
     }
 }
 
 impl Delta {
+    /// Returns the versions that exist, the new one first.
     pub fn sides(&self) -> impl Iterator<Item = &PlacedVersion> {
         self.new.iter().chain(&self.old)
     }
 
+    /// Returns the file's new path, or its old path if it was deleted.
     pub fn path(&self) -> &Path {
         self.sides().next().map_or(Path::new(""), |version| &version.path)
     }
@@ -89,7 +91,7 @@ impl Delta {
         }
     }
 
-    /// Whether the delta concerns one of the paths in `only`. An empty list matches every delta.
+    /// Returns whether the delta concerns one of the paths in `only`. An empty list matches every delta.
     fn is_among(&self, only: &[PathBuf]) -> bool {
         let may_hold_it = self.has_unknown_files || (self.is_dir() && self.from().is_some());
         let concerns = |wanted: &PathBuf| {
@@ -104,18 +106,22 @@ impl Delta {
 /// delta on each side of that edit. If `only` holds any paths, all other paths are left out.
 pub fn net(store: &Store, operations: &[Operation], only: &[PathBuf]) -> Result<Vec<Delta>> {
     let mut deltas = all(store, operations, only)?;
-    // As in git, a folder that came or went is not listed if the files in it are.
+    // As in git, a created or deleted folder is not listed if the files in it are.
     let sides = deltas.iter().flat_map(Delta::sides);
     let parents: FxHashSet<PathBuf> =
         sides.filter_map(|side| side.path.parent().map(Path::to_owned)).collect();
     deltas.retain(|delta| {
-        let came_or_went = matches!(delta.kind(), ChangeKind::Create | ChangeKind::Delete);
-        !(delta.is_dir() && came_or_went && !delta.has_unknown_files && parents.contains(delta.path()))
+        let is_created_or_deleted = matches!(delta.kind(), ChangeKind::Create | ChangeKind::Delete);
+        !(delta.is_dir()
+            && is_created_or_deleted
+            && !delta.has_unknown_files
+            && parents.contains(delta.path()))
     });
     Ok(deltas)
 }
 
-/// Works like [`net`], but keeps the delta of every folder.
+/// Returns the net change of `operations`, sorted by path. Unlike [`net`], it also lists each created or deleted folder
+/// whose files are listed.
 pub(super) fn all(store: &Store, operations: &[Operation], only: &[PathBuf]) -> Result<Vec<Delta>> {
     let (mut lists, mut are_edits) = (Vec::new(), Vec::new());
     for operation in operations.iter().filter(|operation| operation.summary.total() > 0) {
@@ -124,7 +130,7 @@ pub(super) fn all(store: &Store, operations: &[Operation], only: &[PathBuf]) -> 
         // A file may have another name by the last operation, so `only` can limit the walk only for a single operation.
         let wanted = if operations.len() == 1 { only } else { &[] };
         let inside: Vec<_> =
-            changes.iter_mut().flat_map(|change| open_trees(change, operation, wanted)).collect();
+            changes.iter_mut().flat_map(|change| expand_trees(change, operation, wanted)).collect();
         changes.extend(inside);
         lists.push(tracks::numbered(changes));
         are_edits.push(operation.begin.is_edit_tool);
@@ -136,7 +142,8 @@ pub(super) fn all(store: &Store, operations: &[Operation], only: &[PathBuf]) -> 
     Ok(deltas)
 }
 
-/// `are_edits` says for each list of changes whether an edit tool made them.
+/// Returns the deltas of one file: one for each series of changes that nobody else's edit interrupts. `are_edits` says
+/// for each operation whether it was a call of an edit tool.
 fn deltas_of(track: Track, are_edits: &[bool]) -> Vec<Delta> {
     let is_edited = track.sources.iter().any(|(list, _)| are_edits[*list]);
     let mut deltas = Vec::new();
@@ -153,6 +160,7 @@ fn deltas_of(track: Track, are_edits: &[bool]) -> Vec<Delta> {
         };
         match (old, new) {
             (None, None) => {}
+            // A file that became a folder, or the reverse, is a deletion and a creation.
             (Some(old), Some(new)) if old.stat.is_dir() != new.stat.is_dir() => {
                 deltas.extend([delta(Some(old), None), delta(None, Some(new))]);
             }
@@ -168,9 +176,9 @@ fn deltas_of(track: Track, are_edits: &[bool]) -> Vec<Delta> {
     deltas
 }
 
-/// Returns a change for each file of a folder that came or went in one piece. If the list is surely complete, `change`
-/// becomes the change of a plain folder.
-pub(super) fn open_trees(
+/// If `change` records a folder as a whole, returns a creation or deletion for each entry in that folder. If the list
+/// is known to be complete, `change` is turned into the change of the folder alone.
+pub(super) fn expand_trees(
     change: &mut PathChange,
     operation: &Operation,
     only: &[PathBuf],
@@ -183,8 +191,8 @@ pub(super) fn open_trees(
         let can_be_listed =
             |tree: &&mut Version| tree.is_tree() && tree.unsaved().is_none_or(|why| why == Unsaved::Unlisted);
         let Some(tree) = tree.as_mut().filter(can_be_listed) else { continue };
-        let (files, are_all) = files_of(tree, path, operation, only);
-        if are_all {
+        let (files, is_complete) = files_of(tree, path, operation, only);
+        if is_complete {
             tree.content = Content::None;
         }
         inside.extend(files.into_entries().map(|(path, file)| match is_old {
@@ -195,8 +203,8 @@ pub(super) fn open_trees(
     inside
 }
 
-/// Adds a move for each file that only went along with its folder, since git knows nothing of folders.
-/// `last` is the newest of the operations that the deltas are of.
+/// Adds a move for each file inside a moved folder, since a git patch cannot move folders. `last` is the newest of the
+/// operations that the deltas come from.
 pub fn spell_out_moves(deltas: &mut Vec<Delta>, last: &Operation, only: &[PathBuf]) {
     let mut accounted: FxHashSet<PathBuf> =
         deltas.iter().filter_map(|delta| Some(delta.new.as_ref()?.path.clone())).collect();
@@ -207,7 +215,7 @@ pub fn spell_out_moves(deltas: &mut Vec<Delta>, last: &Operation, only: &[PathBu
         // A rollback may have moved the folder back.
         let place =
             [&tree.path, from].into_iter().find(|place| is_at(place, &tree.stat)).unwrap_or(&tree.path);
-        let (files, are_all) = files_of(tree, place, last, &[]);
+        let (files, is_complete) = files_of(tree, place, last, &[]);
         for (path, version) in files.into_entries().filter(|(_, file)| !file.stat.is_dir()) {
             let [old, new] = [from, &tree.path]
                 .map(|top| PlacedVersion { path: rebased(&path, place, top), version: version.clone() });
@@ -223,17 +231,18 @@ pub fn spell_out_moves(deltas: &mut Vec<Delta>, last: &Operation, only: &[PathBu
                 });
             }
         }
-        delta.has_unknown_files |= !are_all;
+        delta.has_unknown_files |= !is_complete;
     }
     deltas.extend(moves.into_iter().filter(|delta| delta.is_among(only)));
 }
 
+/// Returns whether the inode of `folder` is at `place`.
 fn is_at(place: &Path, folder: &Stat) -> bool {
     matches!(disk::lstat(place), Ok(Some(stat)) if stat.is_same_inode(folder))
 }
 
-/// Lists the files of a folder that was recorded as one piece, and says whether the list is surely complete. The files
-/// are read from the trash, or from `path` if the folder is still there.
+/// Lists the entries of a folder that was recorded as a whole, and returns whether the list is known to be complete.
+/// The entries are read from the trash, or from `path` if the folder is still there.
 fn files_of(
     tree: &Version,
     path: &Path,
@@ -242,14 +251,14 @@ fn files_of(
 ) -> (PathMap<Version>, bool) {
     let saved = tree.trashed().filter(|place| matches!(disk::lstat(place), Ok(Some(stat)) if stat.is_dir()));
     // A rollback may have moved single files out of the saved folder, into a new folder at `path`.
-    let is_in_pieces = saved.is_some() && !operation.reversals.is_empty();
+    let is_partly_restored = saved.is_some() && !operation.reversals.is_empty();
     let places: Vec<&Path> =
-        saved.into_iter().chain((is_in_pieces || is_at(path, &tree.stat)).then_some(path)).collect();
+        saved.into_iter().chain((is_partly_restored || is_at(path, &tree.stat)).then_some(path)).collect();
     let end = operation.closed.or(operation.interrupted).unwrap_or_else(Time::now);
     let is_wanted =
         |path: &Path| only.is_empty() || only.iter().any(|it| it.starts_with(path) || path.starts_with(it));
 
-    let mut are_all = !places.is_empty() && !operation.expired.iter().any(|lost| lost.starts_with(path));
+    let mut is_complete = !places.is_empty() && !operation.expired.iter().any(|lost| lost.starts_with(path));
     let mut files = PathMap::default();
     for top in places {
         let mut pending = vec![top.to_owned()];
@@ -260,9 +269,9 @@ fn files_of(
                 continue;
             };
             let is_newer = stat.mtime > end && stat.ctime > end.nanos();
-            are_all &= !is_newer || (stat.is_dir() && saved.is_some());
+            is_complete &= !is_newer || (stat.is_dir() && saved.is_some());
             if stat.is_dir() {
-                let names = disk::names_in(&place).inspect_err(|_| are_all = false).unwrap_or_default();
+                let names = disk::names_in(&place).inspect_err(|_| is_complete = false).unwrap_or_default();
                 pending.extend(names.into_iter().map(|name| place.join(name)));
             }
             if place != top && (!is_newer || stat.is_dir()) && !files.contains(&original) {
@@ -275,5 +284,5 @@ fn files_of(
             }
         }
     }
-    (files, are_all)
+    (files, is_complete)
 }

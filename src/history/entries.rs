@@ -1,25 +1,27 @@
-//! The history as people think of it: a turn is one entry, however many operations it took, and so is a
-//! lone command.
+//! Groups operations into the entries that `guard log` and the timeline show. A turn is one entry, however many
+//! operations it took, and a command outside any turn is another.
 //!
-//! Operations are read from the newest back, and sessions interleave. So an entry gets its operations one by one, and a
-//! reader may stop as soon as the entries that it wants are complete.
+//! Operations are read newest first, and those of different sessions interleave. So an entry gets its operations one by
+//! one, and a reader may stop as soon as the entries that it wants are complete.
 
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
 use super::file::RenameTrail;
-use super::names::{self, Named, turn_of};
+use super::names::{self, Named, Prefer, turn_of};
 use super::{Extent, OnDamage, UndoStatus, concerns};
 use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Kind, Operation, OperationId, Progress, SessionId, Store, Turn, TurnId};
 
+/// Operations that start at about the same time may be listed out of order, but by less than this.
+const MOST_SECONDS_OUT_OF_ORDER: i64 = 60;
+
 /// Identifies an entry by its turn, or by its only operation. The key stays the same as more operations run.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Key {
     Turn(TurnId),
-
     Alone(OperationId),
 }
 
@@ -40,7 +42,8 @@ pub struct Entry {
     pub operations: Vec<Operation>,
 }
 
-/// Whether the operation is an undo or redo of turns. It shows as a mark on those turns, and needs no entry.
+/// Returns whether the operation is a finished undo or redo of turns. The log shows it in the state of those turns, so
+/// it needs no entry of its own.
 pub fn is_mark(store: &Store, operation: &Operation) -> bool {
     let is_of_turn =
         |id| store.head_of(id).is_ok_and(|origin| origin.is_some_and(|it| it.begin.turn.is_some()));
@@ -50,7 +53,7 @@ pub fn is_mark(store: &Store, operation: &Operation) -> bool {
         && is_of_turn(operation.origin())
 }
 
-/// Whether there is nothing to say of an operation but that it ran.
+/// Returns whether the operation has nothing to report: no change, no gap in its record, no side effect and no damage.
 pub fn is_quiet(operation: &Operation) -> bool {
     operation.summary.total() == 0
         && operation.gaps.is_empty()
@@ -58,15 +61,16 @@ pub fn is_quiet(operation: &Operation) -> bool {
         && operation.damaged_lines == 0
 }
 
-/// Whether this is the operation that `guard run` keeps open for an agent's own edits, and the agent has made none.
+/// Returns whether this is the operation that `guard run` keeps open for an agent's own edits, and the agent has made
+/// none.
 pub fn is_idle(operation: &Operation) -> bool {
     operation.begin.kind == Kind::Edits && is_quiet(operation)
 }
 
 impl Entry {
-    /// The turn or operation whose id starts with `name`.
+    /// Returns the entry of the turn or operation whose id starts with `name`.
     pub fn named(store: &Store, name: &str, on_damage: OnDamage) -> Result<Self> {
-        let turn = match names::find(store, name, false)? {
+        let turn = match names::find(store, name, Prefer::Operation)? {
             Named::Operation(operation) => return Ok(Self { turn: None, operations: vec![*operation] }),
             Named::Turn(turn) => turn,
         };
@@ -90,6 +94,7 @@ impl Entry {
         self.changed().next().unwrap_or(&self.operations[0])
     }
 
+    /// Returns the entry's operations that changed something, newest first.
     pub fn changed(&self) -> impl DoubleEndedIterator<Item = &Operation> {
         self.operations.iter().filter(|operation| operation.summary.total() > 0)
     }
@@ -121,6 +126,7 @@ impl Entry {
         self.operations.iter().any(|operation| operation.progress == Progress::Running)
     }
 
+    /// Returns how much of the entry has been undone.
     pub fn undone(&self) -> Extent {
         let each = self.changed().map(|operation| UndoStatus::of(operation).undone);
         each.reduce(|one, other| if one == other { one } else { Extent::Partly }).unwrap_or(Extent::Not)
@@ -131,18 +137,20 @@ impl Entry {
     }
 }
 
-/// Entries under construction, newest first.
+/// Builds the list of entries from operations, which must be added newest first.
 #[derive(Default)]
 pub struct Entries {
     pub list: Vec<Entry>,
-    places: FxHashMap<Key, usize>,
-    /// How far back the reading has come, in the whole store and in each session.
+    /// The index of each entry in `list`.
+    index_of: FxHashMap<Key, usize>,
+    /// The time of the last operation that was read.
     reached: Option<Time>,
+    /// For each session, the time of its last operation that was read.
     reached_in: FxHashMap<SessionId, Time>,
 }
 
 impl Entries {
-    /// Notes how far back the reading has come. Call this for every operation that is read, wanted or not.
+    /// Records how far back in time the reading has come. Call this for every operation that is read, wanted or not.
     pub fn note(&mut self, operation: &Operation) {
         self.reached = Some(operation.closed.unwrap_or(operation.begin.at));
         if let Some(session) = &operation.begin.session {
@@ -150,34 +158,34 @@ impl Entries {
         }
     }
 
+    /// Returns the index in `list` of the entry with this key.
     pub fn place_of(&self, key: &Key) -> Option<usize> {
-        self.places.get(key).copied()
+        self.index_of.get(key).copied()
     }
 
-    /// Whether the operation belongs to an entry that is already in the list.
+    /// Returns whether the operation belongs to a turn that already has an entry in the list.
     pub fn awaits(&self, operation: &Operation) -> bool {
         let key = Key::of(operation);
-        !matches!(key, Key::Alone(_)) && self.places.contains_key(&key)
+        !matches!(key, Key::Alone(_)) && self.index_of.contains_key(&key)
     }
 
     /// Adds the operation to its entry, and returns the index of that entry in the list.
     pub fn add(&mut self, store: &Store, operation: Operation) -> usize {
         let key = Key::of(&operation);
         if self.awaits(&operation) {
-            self.list[self.places[&key]].operations.push(operation);
+            self.list[self.index_of[&key]].operations.push(operation);
         } else {
-            self.places.insert(key.clone(), self.list.len());
+            self.index_of.insert(key.clone(), self.list.len());
             self.list.push(Entry { turn: turn_of(store, &operation), operations: vec![operation] });
         }
-        self.places[&key]
+        self.index_of[&key]
     }
 
-    /// Whether the entry is complete, because no operation that is yet to be read can belong to it.
+    /// Returns whether the entry is complete, because no operation that is yet to be read can belong to it.
     pub fn is_whole(&self, entry: &Entry) -> bool {
         let Some(time) = &self.reached else { return false };
         let Some(turn) = &entry.turn else { return true };
-        // Guards that start together may reach the index out of order, by less than a minute.
-        time.plus_seconds(60) < turn.at
+        time.plus_seconds(MOST_SECONDS_OUT_OF_ORDER) < turn.at
             || self.reached_in.get(&turn.session).is_some_and(|time| *time < turn.at)
     }
 
@@ -185,14 +193,14 @@ impl Entries {
         self.list.iter().rev().all(|entry| self.is_whole(entry))
     }
 
-    /// Takes out the entries so far, for a reader that prints as it goes.
+    /// Removes and returns the entries so far, for a reader that prints as it goes.
     pub fn take(&mut self) -> Vec<Entry> {
-        self.places.clear();
+        self.index_of.clear();
         std::mem::take(&mut self.list)
     }
 }
 
-/// Which operations a reader wants.
+/// Chooses the operations that a listing shows.
 pub struct Filter<'a> {
     store: &'a Store,
     /// The workspace to list, or `None` for every workspace.
@@ -201,7 +209,8 @@ pub struct Filter<'a> {
     file: Option<RenameTrail<'a>>,
     pub since: Option<Time>,
     pub only_changed: bool,
-    /// Whether outside operations are wanted. By default they are wanted only in the history of one file.
+    /// Whether to include outside operations, which hold the changes that no command or tool call made. By default they
+    /// are included only in the history of one file.
     pub with_outside: bool,
 }
 
@@ -227,8 +236,8 @@ impl<'a> Filter<'a> {
         }
     }
 
-    /// Returns each operation, newest first, and whether it is wanted. The unwanted ones let a reader tell how far back
-    /// it has come, and give up.
+    /// Returns each operation, newest first, and whether the filter accepts it. The rejected operations are included so
+    /// that a reader can tell how far back it has come, and give up a long search.
     pub fn judge_history(mut self) -> Result<impl Iterator<Item = Result<(Operation, bool)>>> {
         let recent = self.store.back_to(self.since)?;
         Ok(recent.map(move |operation| {
@@ -239,7 +248,8 @@ impl<'a> Filter<'a> {
     }
 
     fn wants(&mut self, operation: &Operation) -> Result<bool> {
-        // This check comes first, since the trail must see each rename, whoever made it.
+        // This check comes first, since the `RenameTrail` must see every rename, even by an operation that is filtered
+        // out.
         if let Some(trail) = &mut self.file
             && trail.step(operation)?.is_none()
         {

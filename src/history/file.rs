@@ -1,4 +1,4 @@
-//! One file through time: the operations that changed it, under whatever names it had, and its versions.
+//! Reads the history of one file: the operations that changed it under any of its names, and its versions.
 
 use std::path::{Path, PathBuf};
 
@@ -20,7 +20,7 @@ pub struct RenameTrail<'a> {
     path: PathBuf,
 }
 
-/// The names that a file had on either side of an operation that changed it.
+/// The paths that a file had before and after an operation that changed it.
 #[derive(Debug, Clone)]
 pub struct Names {
     pub before: PathBuf,
@@ -34,7 +34,7 @@ impl<'a> RenameTrail<'a> {
 
     /// Follows the file back through one operation. Returns `None` if the operation left the file alone.
     pub fn step(&mut self, operation: &Operation) -> Result<Option<Names>> {
-        // An operation names the folder that holds all its changes, so most can be ruled out unread.
+        // An operation's head names a folder that contains all its changes, so most journals need not be read.
         if !operation.is_near(&self.path) {
             return Ok(None);
         }
@@ -47,7 +47,8 @@ impl<'a> RenameTrail<'a> {
     }
 
     fn name_before(&self, changes: &[PathChange]) -> PathBuf {
-        // After `mv new.tmp file`, the history that people mean is still that of `file`.
+        // A rename over an existing file is not followed. After `mv new.tmp file`, people want the history of `file`,
+        // and not that of `new.tmp`.
         let is_replaced = changes.iter().any(|it| it.after.is_none() && it.path == self.path);
         let moves = changes.iter().filter(|change| self.path.starts_with(&change.path));
         let nearest = moves.filter_map(|it| Some((&it.path, it.from.as_ref()?))).max();
@@ -58,7 +59,7 @@ impl<'a> RenameTrail<'a> {
     }
 }
 
-/// Every operation that changed the file, oldest first.
+/// Returns every operation that changed the file, with the paths that the file had then, oldest first.
 pub fn operations_on(store: &Store, path: &Path, on_damage: OnDamage) -> Result<Vec<(Operation, Names)>> {
     let mut trail = RenameTrail::new(store, path);
     let mut found = Vec::new();
@@ -73,7 +74,7 @@ pub fn operations_on(store: &Store, path: &Path, on_damage: OnDamage) -> Result<
     Ok(found)
 }
 
-/// A file on either side of an operation. `None` is a side on which it did not exist.
+/// A file's versions before and after one operation. A version is `None` if the file did not exist then.
 pub struct Revision {
     /// The revision's place in the order of all changes in the store.
     pub order: u64,
@@ -82,7 +83,8 @@ pub struct Revision {
 }
 
 impl Revision {
-    /// Returns `None` if the operation did not change the file itself, as when only a folder above it moved.
+    /// Reads the file's versions from the operation. Returns `None` if the operation did not change the file itself, as
+    /// when only a folder above it moved.
     pub fn of(store: &Store, operation: &Operation, names: &Names) -> Result<Option<Self>> {
         let wanted = [names.before.clone(), names.after.clone()];
         let mut revision = Self { order: operation.last_change().order, old: None, new: None };
@@ -104,6 +106,15 @@ pub enum Side {
     After,
 }
 
+/// The result of a search for a file's version at one moment.
+enum Lookup {
+    Found(PlacedVersion),
+    /// The file did not exist at that moment.
+    Absent,
+    /// The search could not tell.
+    Unknown,
+}
+
 /// Returns the file's bytes as they were before the first of `operations`, or after the last. The operations are oldest
 /// first, and `name` is the id by which the user named them.
 pub fn content_at(
@@ -121,18 +132,19 @@ pub fn content_at(
             .with_hint(format!("`guard log {shown}` lists the operations that changed it"))
     };
 
-    let version = match own_version(store, operations, side, path)? {
-        Some(own) => own,
-        None => match version_by_trail(store, operations, side, path, on_damage)? {
-            Some(found) => found,
-            None => {
-                return Err(failure(format!(
-                    "{name} did not change {shown}, and guard cannot tell what it held"
-                )));
-            }
-        },
+    let lookup = match own_version(store, operations, side, path)? {
+        Lookup::Unknown => version_by_trail(store, operations, side, path, on_damage)?,
+        known => known,
     };
-    let Some(version) = version else { return Err(failure(format!("{shown} did not exist {when}"))) };
+    let version = match lookup {
+        Lookup::Found(version) => version,
+        Lookup::Absent => return Err(failure(format!("{shown} did not exist {when}"))),
+        Lookup::Unknown => {
+            return Err(failure(format!(
+                "{name} did not change {shown}, and guard cannot tell what it held"
+            )));
+        }
+    };
     if !version.stat.is_file() && !version.stat.is_symlink() {
         return Err(failure(format!("{shown} was not a regular file {when}")));
     }
@@ -147,14 +159,8 @@ pub fn content_at(
         .ok_or_else(|| failure(format!("guard has no copy of {shown} as it was {when}")))
 }
 
-/// Finds the version in the operations' own changes. Returns `None` if none of them changed a file at `path`, and
-/// `Some(None)` if the file did not exist on that side.
-fn own_version(
-    store: &Store,
-    operations: &[Operation],
-    side: Side,
-    path: &Path,
-) -> Result<Option<Option<PlacedVersion>>> {
+/// Looks for the version among the changes that `operations` made at `path`.
+fn own_version(store: &Store, operations: &[Operation], side: Side, path: &Path) -> Result<Lookup> {
     let mut nearest_first: Vec<&Operation> = operations.iter().collect();
     if side == Side::After {
         nearest_first.reverse();
@@ -162,41 +168,45 @@ fn own_version(
     for operation in nearest_first {
         let Some(names) = RenameTrail::new(store, path).step(operation)? else { continue };
         if let Some(revision) = Revision::of(store, operation, &names)? {
-            return Ok(Some(revision.side(side)));
+            return Ok(revision.side(side));
         }
     }
-    Ok(None)
+    Ok(Lookup::Unknown)
 }
 
-/// Finds the version of a file that has been renamed since, or that the operations left alone.
+/// Looks for the version in the file's whole history, and then on the disk. This finds a file that has been renamed
+/// since `operations`, or that they did not change.
 fn version_by_trail(
     store: &Store,
     operations: &[Operation],
     side: Side,
     path: &Path,
-
     on_damage: OnDamage,
-) -> Result<Option<Option<PlacedVersion>>> {
-    let Some(start) = operations.first().map(|first| first.begin.at) else { return Ok(None) };
+) -> Result<Lookup> {
+    let Some(start) = operations.first().map(|first| first.begin.at) else { return Ok(Lookup::Unknown) };
     let trail = operations_on(store, path, on_damage)?;
     let mut own = trail.iter().filter(|(one, _)| operations.iter().any(|named| named.id == one.id));
     if let Some((operation, names)) = if side == Side::Before { own.next() } else { own.next_back() }
         && let Some(revision) = Revision::of(store, operation, names)?
     {
-        return Ok(Some(revision.side(side)));
+        return Ok(revision.side(side));
     }
     // The next version that guard saw is the right one, if its ctime shows no change since the operations began.
     for (operation, names) in trail.iter().filter(|(one, _)| one.begin.at > start) {
         if let Some(revision) = Revision::of(store, operation, names)? {
-            return Ok(revision.old.filter(|old| is_older(old, start)).map(Some));
+            return Ok(revision
+                .old
+                .filter(|old| is_older(old, start))
+                .map_or(Lookup::Unknown, Lookup::Found));
         }
     }
     let live = disk::lstat(path).context(|| "cannot look at the file")?;
     let live = live.map(|stat| PlacedVersion { path: path.to_owned(), version: Version::unread(path, stat) });
-    Ok(live.filter(|live| is_older(live, start)).map(Some))
+    Ok(live.filter(|live| is_older(live, start)).map_or(Lookup::Unknown, Lookup::Found))
 }
 
-/// Reads a version that was only moved, and so not saved, from the later operation that overwrote it.
+/// Reads a version that was not saved because it was only moved. A later operation that overwrote the file may have
+/// saved it, or it may still be on the disk.
 fn saved_later(store: &Store, version: &Version, path: &Path, on_damage: OnDamage) -> Option<Vec<u8>> {
     let trail = operations_on(store, path, on_damage).ok()?;
     let revisions =
@@ -210,7 +220,8 @@ fn is_older(version: &Version, time: Time) -> bool {
 }
 
 impl Revision {
-    fn side(self, side: Side) -> Option<PlacedVersion> {
-        if side == Side::Before { self.old } else { self.new }
+    fn side(self, side: Side) -> Lookup {
+        let version = if side == Side::Before { self.old } else { self.new };
+        version.map_or(Lookup::Absent, Lookup::Found)
     }
 }

@@ -7,16 +7,18 @@ use super::{OnDamage, concerns, readable};
 use crate::error::Result;
 use crate::store::{Operation, Progress, Store};
 
-/// The search for a change gives up after this many operations.
-const PATIENCE: usize = 5000;
-/// How far back to look for running operations. A running agent begins a new one now and then, so it is recent.
+/// The most operations that are read in the search for one that changed something.
+const MOST_SEARCHED: usize = 5000;
+/// How many of the newest operations are checked for being still running. A running agent begins a new operation now
+/// and then, so its operation is a recent one.
 const RUNNING_WITHIN: usize = 200;
 
+/// The most recent activity in a workspace, as `guard status` shows it.
 #[derive(Default)]
 pub struct Latest {
     /// The newest turn, unless a command outside any turn has changed something since.
     pub turn: Option<Entry>,
-    /// The newest turn or lone command that changed something. A rollback shows only in the state of what it undid.
+    /// The newest turn, or command outside any turn, that changed something. It is never a rollback.
     pub change: Option<Entry>,
     pub running: Vec<Operation>,
 }
@@ -25,7 +27,7 @@ impl Latest {
     pub fn of(store: &Store, workspace: &Path, on_damage: OnDamage) -> Result<Self> {
         let (mut entries, mut running, mut has_change) = (Entries::default(), Vec::new(), false);
         for (read, operation) in readable(store, on_damage)?.enumerate() {
-            let has_enough = read >= if has_change { RUNNING_WITHIN } else { PATIENCE };
+            let has_enough = read >= if has_change { RUNNING_WITHIN } else { MOST_SEARCHED };
             if has_enough && entries.are_whole() {
                 break;
             }

@@ -1,5 +1,4 @@
-//! Compares two versions of a text line by line. `diff`, `blame` and the timeline each present the result their own
-//! way.
+//! Compares two versions of a text line by line, for `diff`, `blame`, `review` and the timeline.
 
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -7,14 +6,15 @@ use std::time::{Duration, Instant};
 use similar::udiff::UnifiedHunkHeader;
 use similar::{Algorithm, DiffOp, DiffTag};
 
-/// Larger files are not read to be compared.
+/// The size in bytes of the largest file that is compared line by line.
 pub const LARGEST_COMPARED: u64 = 16 << 20;
 const CONTEXT_LINES: usize = 3;
-/// After this time the diff gives up on being the shortest, though it is still right.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long the search for the shortest diff may take. After that, the diff is still correct but may be longer.
+const DIFF_TIME_LIMIT: Duration = Duration::from_secs(1);
 /// How many bytes are searched for a NUL to tell whether a file is binary. git uses the same number.
 const BINARY_PROBE: usize = 8000;
 
+/// What a diff says of one line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Sign {
     Same,
@@ -32,7 +32,7 @@ impl Sign {
     }
 }
 
-/// Changed lines that lie close together, with a few around them.
+/// A group of changed lines that lie close together, with a few lines of context around them.
 pub struct Hunk<'a> {
     /// The hunk's header line, such as `@@ -2,5 +2,6 @@`.
     pub header: String,
@@ -44,13 +44,13 @@ pub struct Hunk<'a> {
 
 impl Hunk<'_> {
     pub fn count(&self, sign: Sign) -> u64 {
-        self.lines.iter().filter(|line| line.0 == sign).count() as u64
+        self.lines.iter().filter(|(own, _)| *own == sign).count() as u64
     }
 
-    /// Returns `new`, the text that the hunk leads to, with only this hunk taken back.
+    /// Returns `new`, which is the whole new text of the diff, with only this hunk reverted.
     pub fn taken_from(&self, new: &[u8]) -> Vec<u8> {
         let mut lines = split(new);
-        let old_lines = self.lines.iter().filter(|line| line.0 != Sign::Added).map(|line| line.1);
+        let old_lines = self.lines.iter().filter(|(sign, _)| *sign != Sign::Added).map(|(_, line)| *line);
         lines.splice(self.new_lines.clone(), old_lines);
         lines.concat()
     }
@@ -60,13 +60,13 @@ pub fn is_binary(content: &[u8]) -> bool {
     content[..content.len().min(BINARY_PROBE)].contains(&0)
 }
 
-/// Each line keeps its line feed, so that joining them gives the same bytes.
+/// Splits `content` into lines. Each line keeps its line feed, so that joining them gives the same bytes.
 pub fn split(content: &[u8]) -> Vec<&[u8]> {
     content.split_inclusive(|&byte| byte == b'\n').collect()
 }
 
 pub fn edits(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
-    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + PATIENCE))
+    similar::capture_diff_slices_deadline(Algorithm::Myers, old, new, Some(Instant::now() + DIFF_TIME_LIMIT))
 }
 
 pub fn hunks<'a>(old: &'a [u8], new: &'a [u8]) -> Vec<Hunk<'a>> {

@@ -1,4 +1,5 @@
-//! Reads what operations did, and how much of that still stands: turns, net changes, and one file through time.
+//! Reads the history for `log`, `diff`, `show`, `blame` and `review`: what operations did, and how much of that is
+//! still in effect. Nothing in this module changes a file in the workspace.
 
 pub mod blame;
 pub mod delta;
@@ -32,21 +33,21 @@ pub fn readable(store: &Store, on_damage: OnDamage) -> Result<impl Iterator<Item
     Ok(store.history()?.filter_map(move |operation| operation.inspect_err(on_damage).ok()))
 }
 
-/// Whether the operation ran in `folder`, or changed something under it.
+/// Returns whether the operation ran in `folder`, or changed something under it.
 ///
-/// A linked work tree inside `folder` is a workspace of its own for as long as it exists. Once it is deleted, its
-/// operations concern the repository's other work trees, so that they can be undone from there.
+/// A linked git work tree inside `folder` is a workspace of its own for as long as it exists. Once it is deleted, its
+/// operations count for the repository's other work trees, so that they can be undone from there.
 pub fn concerns(store: &Store, operation: &Operation, folder: &Path) -> bool {
     let begin = &operation.begin;
     let is_nested = || begin.workspace.starts_with(folder) && git::is_linked_work_tree(&begin.workspace);
-    let is_there =
+    let is_inside =
         || !is_nested() && (begin.cwd.starts_with(folder) || changed_work_tree(store, operation, folder));
     !operation.is_foreign
-        && (begin.workspace == folder || is_there() || is_deleted_sibling(&begin.workspace, folder))
+        && (begin.workspace == folder || is_inside() || is_deleted_sibling(&begin.workspace, folder))
 }
 
-/// Whether the operation changed something under `folder`. The shared `.git` does not count, since a commit in any
-/// linked work tree changes that.
+/// Returns whether the operation changed something under `folder`. A change to `folder/.git` does not count if the
+/// operation's own work tree shares that git folder, since a commit in any linked work tree writes there.
 fn changed_work_tree(store: &Store, operation: &Operation, folder: &Path) -> bool {
     let git_folder = folder.join(".git");
     changed(store, operation, folder)
@@ -59,7 +60,8 @@ fn changed_work_tree(store: &Store, operation: &Operation, folder: &Path) -> boo
             }))
 }
 
-/// Whether the operation changed `path`, something under it, or a tree that holds it.
+/// Returns whether the operation changed `path` or something under it. Deleting or moving a folder above `path` counts
+/// too.
 pub fn changed(store: &Store, operation: &Operation, path: &Path) -> bool {
     let holds_all = operation.root.as_ref().is_some_and(|root| root.starts_with(path));
     let has_some = || {
@@ -85,27 +87,29 @@ pub fn newest(store: &Store, places: &Places, paths: &[PathBuf], on_damage: OnDa
     })
 }
 
-/// Returns a session's operations, oldest first. Those that were rolled back are left out, unless all were.
+/// Returns a session's operations, oldest first. Undone operations are left out, unless all are undone.
 pub fn of_session(store: &Store, session: &str, on_damage: OnDamage) -> Result<Vec<Operation>> {
-    let sound = readable(store, on_damage)?;
-    Ok(still_standing(sound.filter(|one| one.begin.session.as_deref() == Some(session))))
+    let operations = readable(store, on_damage)?;
+    Ok(prefer_not_undone(operations.filter(|one| one.begin.session.as_deref() == Some(session))))
 }
 
-/// Returns the workspace's operations since `time`, oldest first. Undone ones are left out, unless all are undone.
+/// Returns the workspace's operations since `time`, oldest first. Undone operations are left out, unless all are
+/// undone.
 pub fn since(store: &Store, workspace: &Path, time: Time) -> Result<Vec<Operation>> {
-    Ok(still_standing(store.since(time)?.filter(|one| concerns(store, one, workspace))))
+    Ok(prefer_not_undone(store.since(time)?.filter(|one| concerns(store, one, workspace))))
 }
 
-/// Keeps the operations whose changes still stand, or the undone ones if none stands, and sorts them oldest first.
-fn still_standing(operations: impl Iterator<Item = Operation>) -> Vec<Operation> {
-    let (mut undone, mut standing): (Vec<_>, Vec<_>) = operations
+/// Returns the operations that are not undone, oldest first. If none of them changed a file, the undone operations are
+/// included too. Rollbacks, redos and outside operations are always left out.
+fn prefer_not_undone(operations: impl Iterator<Item = Operation>) -> Vec<Operation> {
+    let (mut undone, mut in_effect): (Vec<_>, Vec<_>) = operations
         .filter(|one| one.is_forward() && (one.summary.total() > 0 || !one.gaps.is_empty()))
         .partition(Operation::is_undone);
-    if standing.iter().all(|one| one.summary.total() == 0) {
-        standing.append(&mut undone);
+    if in_effect.iter().all(|one| one.summary.total() == 0) {
+        in_effect.append(&mut undone);
     }
-    standing.sort_by_key(Operation::first_change);
-    standing
+    in_effect.sort_by_key(Operation::first_change);
+    in_effect
 }
 
 /// Returns the operation's changes, with the sizes of deleted trees, and without backups that no longer exist.
@@ -114,7 +118,8 @@ pub fn changes(store: &Store, operation: &Operation) -> Result<Vec<Change>> {
     for change in &mut changes {
         change.backup.take_if(|backup| !matches!(disk::lstat(backup), Ok(Some(_))));
     }
-    // The journal does not know what a folder held that went to the trash whole.
+    // The journal does not list the contents of a folder that was trashed in one rename, so its size is measured in the
+    // trash.
     let mut trees: Vec<&mut Change> =
         changes.iter_mut().filter(|it| it.is_dir && it.backup.is_some()).collect();
     let sizes = sizes_of(trees.iter().filter_map(|tree| tree.backup.as_deref()));
@@ -122,7 +127,7 @@ pub fn changes(store: &Store, operation: &Operation) -> Result<Vec<Change>> {
     Ok(changes)
 }
 
-/// What `operations` changed in all, with each file listed once.
+/// Returns the net effect of `operations`, with each file listed once.
 pub fn net_changes(store: &Store, operations: &[Operation]) -> Result<Vec<Change>> {
     let mut deltas = delta::net(store, operations, &[])?;
     deltas.dedup_by(|later, earlier| {
@@ -135,7 +140,7 @@ pub fn net_changes(store: &Store, operations: &[Operation]) -> Result<Vec<Change
     Ok(deltas.iter().map(delta::Delta::to_change).collect())
 }
 
-/// Returns the size of each saved tree, as far as it can be counted quickly.
+/// Returns the size of each folder in `trees`, as far as it can be counted quickly.
 pub fn sizes_of<'a>(trees: impl Iterator<Item = &'a Path>) -> Vec<Option<Size>> {
     let mut trees: Vec<Change> =
         trees.map(|tree| Change { is_dir: true, ..Change::new(ChangeKind::Delete, tree) }).collect();
@@ -143,7 +148,7 @@ pub fn sizes_of<'a>(trees: impl Iterator<Item = &'a Path>) -> Vec<Option<Size>> 
     trees.into_iter().map(|tree| tree.size).collect()
 }
 
-/// The outermost `.git` folder that holds `path`.
+/// Returns the outermost `.git` folder that contains `path`.
 pub fn git_folder_of(path: &Path) -> Option<&Path> {
     path.ancestors().skip(1).filter(|up| up.ends_with(".git")).last()
 }

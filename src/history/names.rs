@@ -1,4 +1,4 @@
-//! Finds the session, turn or operation that an id stands for, and gives each a title.
+//! Finds sessions, turns and operations by their ids, and formats their titles for messages.
 
 use std::path::Path;
 
@@ -9,18 +9,28 @@ use crate::text::escape::escape;
 use crate::text::words::shortened;
 
 const LONGEST_TITLE: usize = 60;
+const MOST_IDS_SUGGESTED: usize = 5;
 
-/// Guards that overlap reach the index out of order, so a search goes on past this many older operations.
+/// How many operations from before a turn's prompt are read before the search for that turn's operations stops.
+/// Operations that overlap in time can be listed out of order.
 const OVERLAP: usize = 200;
 
-/// What an id stands for. The log shows both kinds, so every command takes either.
+/// The operation or turn that an id refers to. The log shows ids of both kinds, so every command accepts either.
 pub enum Named {
     Operation(Box<Operation>),
     Turn(Turn),
 }
 
-/// Finds what an id, or the start of one, stands for. `prefers_turn` decides if it fits a turn and an operation.
-pub fn find(store: &Store, name: &str, prefers_turn: bool) -> Result<Named> {
+/// Which kind of id to choose if a name matches both an operation and a turn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Prefer {
+    Operation,
+    Turn,
+}
+
+/// Finds the operation or turn whose id is, or starts with, `name`.
+pub fn find(store: &Store, name: &str, prefer: Prefer) -> Result<Named> {
+    let prefers_turn = prefer == Prefer::Turn;
     let operation = store.find(name);
     if !prefers_turn && !operation.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
         return operation.map(|operation| Named::Operation(Box::new(operation)));
@@ -37,7 +47,7 @@ pub fn no_turn(name: &str) -> Error {
         .with_hint("`guard log` lists them")
 }
 
-/// The turn whose id starts with `name`.
+/// Returns the turn whose id starts with `name`. It fails if there are several.
 pub fn turn_named(store: &Store, name: &str) -> Result<Option<Turn>> {
     if let Some(turn) = store.turns().get(&name.into()) {
         return Ok(Some(turn));
@@ -54,7 +64,7 @@ pub fn turn_named(store: &Store, name: &str) -> Result<Option<Turn>> {
         turns.dedup_by(|one, other| one.id == other.id);
     }
     if turns.len() > 1 {
-        let some: Vec<&str> = turns.iter().take(5).map(|turn| turn.id.as_str()).collect();
+        let some: Vec<&str> = turns.iter().take(MOST_IDS_SUGGESTED).map(|turn| turn.id.as_str()).collect();
         let error = Error::of(ErrorKind::Input, format!("more than one turn starts with {}", escape(name)));
         return Err(error.with_hint(format!("it could be {}", some.join(", "))));
     }
@@ -70,7 +80,7 @@ pub fn turn_of(store: &Store, operation: &Operation) -> Option<Turn> {
         .or_else(|| Some(Turn::without_record(id.clone(), operation.session_or_id(), operation.begin.at)))
 }
 
-/// The history, newest first, as far back as an operation of `turn` or of a later turn may lie.
+/// Returns the history, newest first, going back far enough to include every operation of `turn`.
 pub fn back_to<'a>(
     store: &'a Store,
     turn: &Turn,
@@ -84,7 +94,7 @@ pub fn back_to<'a>(
     }))
 }
 
-/// The session that `name` stands for: an id, the start of one, or `last` for the newest one here.
+/// Returns the newest session whose id starts with `name`. The name `last` means the newest session in `workspace`.
 pub fn session_named(store: &Store, workspace: &Path, name: &str) -> Result<SessionId> {
     let fits = |operation: &Operation| match &operation.begin.session {
         Some(_) if name == "last" => operation.is_forward() && concerns(store, operation, workspace),

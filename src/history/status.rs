@@ -1,7 +1,8 @@
-//! What has become of an operation since it ran.
+//! Works out how much of an operation has been undone, and how much of what it saved has expired.
 
 use crate::store::{Kind, Operation, Progress};
 
+/// How much of an operation is affected, as by an undo or by expiry.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
     Not,
@@ -38,7 +39,7 @@ impl Extent {
 
 impl<'a> UndoStatus<'a> {
     pub fn of(operation: &'a Operation) -> Self {
-        // Files that were only created or moved can be taken back with nothing saved.
+        // Expiry matters only if the operation destroyed something. Undoing a creation or a move needs no saved copy.
         let has_lost_some = !operation.expired.is_empty() && operation.summary.has_destroyed();
         Self {
             operation,
@@ -51,7 +52,8 @@ impl<'a> UndoStatus<'a> {
         self.operation.summary.total() > 0 && self.undone != Extent::Wholly && self.expired != Extent::Wholly
     }
 
-    /// Everything that sets the operation apart from one that ended and can be undone in full.
+    /// Returns the labels that the log shows for the operation, such as "running" or "rolled back". An operation that
+    /// ended normally and can be undone in full has none.
     pub fn states(self) -> Vec<&'static str> {
         let operation = self.operation;
         let undone = match operation.begin.kind {

@@ -8,7 +8,7 @@ use super::request::{Request, Selector, WayBack};
 use super::turns;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
-use crate::history::names::{self, Named};
+use crate::history::names::{self, Named, Prefer};
 use crate::history::{changed, concerns};
 use crate::store::{Kind, Operation, OperationId, Progress, SessionId, Store, Turn};
 use crate::text::escape::escape;
@@ -53,8 +53,8 @@ impl Scope<'_> {
             Selector::Newest => self.newest(1)?,
             Selector::Last(count) => self.newest(*count)?,
             Selector::Turn(None) => turns::newest(self)?,
-            Selector::Turn(Some(name)) => self.named(names::find(store, name, true)?)?,
-            Selector::Id(name) => self.named(names::find(store, name, false)?)?,
+            Selector::Turn(Some(name)) => self.named(names::find(store, name, Prefer::Turn)?)?,
+            Selector::Id(name) => self.named(names::find(store, name, Prefer::Operation)?)?,
             Selector::SinceTurn(name) => turns::since(self, name)?,
             Selector::Session(name) => {
                 let session = Some(names::session_named(store, workspace, name)?);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::select::{Scope, Selection};
 use crate::error::Result;
-use crate::history::names::{self, turn_of};
+use crate::history::names::{self, Prefer, turn_of};
 use crate::store::{Operation, Turn, TurnId};
 
 /// Once a turn is found, how many operations from before its prompt are still searched for a newer turn. Operations
@@ -101,7 +101,7 @@ pub fn named(scope: &Scope<'_>, turn: Turn) -> Result<Selection> {
 
 /// Selects the turn with the id `name`, and all later turns in the workspace.
 pub fn since(scope: &Scope<'_>, name: &str) -> Result<Selection> {
-    let first = match names::find(scope.store, name, true)? {
+    let first = match names::find(scope.store, name, Prefer::Turn)? {
         names::Named::Turn(turn) => turn,
         names::Named::Operation(operation) => {
             turn_of(scope.store, &operation).ok_or_else(|| names::no_turn(name))?

@@ -15,6 +15,7 @@ pub struct Commit {
     pub content: Committed,
 }
 
+/// The content that a commit has at one path.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Committed {
     Deleted,
@@ -23,31 +24,36 @@ pub enum Committed {
     Unknown,
 }
 
-/// Finds the commits to `paths` since a time. The paths are absolute, and lie in `work_tree`.
+/// Returns the last commit that changed each of `paths`, leaving out commits before `since`. The paths are absolute,
+/// and lie in `work_tree`.
 pub fn last_commits(work_tree: &Path, paths: &FxHashSet<&Path>, since: Time) -> FxHashMap<PathBuf, Commit> {
     let folder = git::own_folder(work_tree);
-    let last_move = written_by(&folder.join("logs/HEAD"));
+    let last_move = latest_write_time(&folder.join("logs/HEAD"));
     if last_move.is_some_and(|at| at < since) {
         return FxHashMap::default();
     }
     let latest = last_move.unwrap_or_else(Time::now);
-    ask(&folder, work_tree, paths, since, latest).unwrap_or_else(|| {
-        // A repository with no reflog that git cannot list has no commit yet.
+    ask_git(&folder, work_tree, paths, since, latest).unwrap_or_else(|| {
+        // git could not answer. If `HEAD` has a reflog, any path may have been committed at its last move. If it has
+        // none, the repository has no commit yet.
         let unknown =
             |path: &&Path| Some((path.to_path_buf(), Commit { at: last_move?, content: Committed::Unknown }));
         paths.iter().filter_map(unknown).collect()
     })
 }
 
-/// The latest time at which the file can have been written. File times come from a clock that lags a little.
-fn written_by(file: &Path) -> Option<Time> {
+/// Returns the latest time at which the file can have been written. That is a little after its mtime, since file times
+/// come from a clock that lags.
+fn latest_write_time(file: &Path) -> Option<Time> {
     const CLOCK_LAG_NANOS: u32 = 10_000_000;
     let Time(seconds, nanos) = disk::lstat(file).ok()??.mtime;
     let nanos = nanos + CLOCK_LAG_NANOS;
     Some(Time(seconds + i64::from(nanos / 1_000_000_000), nanos % 1_000_000_000))
 }
 
-fn ask(
+/// Lists the moves of `HEAD` since `since`, and returns the newest that changed each of `paths`. No commit is dated
+/// later than `latest`. Returns `None` if git fails.
+fn ask_git(
     folder: &Path,
     work_tree: &Path,
     paths: &FxHashSet<&Path>,
@@ -72,7 +78,7 @@ fn ask(
         // The log has whole seconds, but the mtime of a new commit's object file gives the fraction.
         let object = objects.join(id.get(..2)?).join(id.get(2..)?);
         let is_new = second >= since.0 && action.starts_with("commit");
-        let exact = is_new.then(|| written_by(&object)).flatten().filter(|at| at.0 == second);
+        let exact = is_new.then(|| latest_write_time(&object)).flatten().filter(|at| at.0 == second);
         Some((id, exact.unwrap_or(Time(second, 999_999_999)).min(latest)))
     });
     let heads: Vec<(&str, Time)> = heads.collect::<Option<_>>()?;
@@ -111,7 +117,8 @@ fn ask(
     blobs.iter().map(commit).collect()
 }
 
-/// Takes one answer of `git cat-file --batch` off the front of `output`.
+/// Parses the first object in the output of `git cat-file --batch`, and advances `output` past it. A missing object or
+/// a Git LFS pointer gives `Committed::Unknown`.
 fn next_object(output: &mut &[u8]) -> Option<Committed> {
     let (header, rest) = output.split_at(output.iter().position(|byte| *byte == b'\n')? + 1);
     *output = rest;

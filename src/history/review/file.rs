@@ -1,4 +1,4 @@
-//! One file with pending changes, and what keeping or undoing some of them leaves.
+//! Describes one file with pending changes, and works out its state after some of them are kept or undone.
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ use crate::error::OrLog;
 use crate::store::{OperationId, Store, Version};
 use crate::text::bytes_json;
 
-/// A file's name and version at one moment. It has no version while it does not exist.
+/// A file's path and version at one moment. The version is `None` if the file did not exist.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {
     #[serde(with = "bytes_json")]
@@ -21,6 +21,7 @@ pub struct Entry {
     pub version: Option<Version>,
 }
 
+/// What the pending changes did to a file, taken together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
@@ -32,17 +33,18 @@ pub enum Status {
 
 /// A file that agents have changed, as it is on the disk and as the user last accepted it.
 ///
-/// Changes to its lines are in the weave. Every other change is to the file as a whole: its creation, deletion,
-/// name and mode, and the content of a file that is not text.
+/// Changes to the lines of a text file are in `weave`. All others are whole-file changes, and are in `earlier`: a
+/// creation, a deletion, a move, a new mode, or new content in a file that is not text.
 #[derive(Debug, Clone)]
 pub struct PendingFile {
     pub now: Entry,
-    /// The entry from before each pending change to the whole file, with that change's author. Oldest first.
+    /// For each pending whole-file change, its author and the file's state before it. Oldest first.
     pub earlier: Vec<(Author, Entry)>,
     /// The file's lines with their authors. `None` if the file is not text, or one of its versions is not saved.
     pub weave: Option<Weave>,
     pub hunks: Vec<Hunk>,
-    /// Whether the file has no weave, and the user has changed its content after an agent did.
+    /// Whether the user has changed the file's content after an agent did. This is set only if `weave` is `None`, since
+    /// a weave records the user's edits line by line.
     pub is_edited: bool,
     /// The agents' operations that changed the file.
     pub operations: Vec<OperationId>,
@@ -54,6 +56,7 @@ pub enum Part<'a> {
     All,
     /// The hunks that have one of these ids.
     Hunks(&'a [String]),
+    /// The changes of one turn, or of one operation outside any turn.
     By(Author),
 }
 
@@ -95,7 +98,8 @@ impl PendingFile {
         Self { now, earlier: Vec::new(), weave, hunks: Vec::new(), is_edited: false, operations }
     }
 
-    /// Restores what an earlier decision left pending. If the decision's weave is lost, its lines count as kept.
+    /// Loads the changes that were still pending after an earlier decision. If the decision's stored lines cannot be
+    /// read, its changes count as kept.
     pub(super) fn resume(&mut self, decision: &Decision, store: &Store) {
         let read = |hash| postcard::from_bytes(&store.content().read(hash).or_log("read a review")?).ok();
         let weave = decision.lines.and_then(read).filter(|_| self.weave.is_some());
@@ -105,7 +109,8 @@ impl PendingFile {
         }
     }
 
-    /// Moves on to the file's next state. The difference becomes pending if it has an `author`.
+    /// Moves on to the file's next state, whose content is `text` if it is a text file. With an `author`, the
+    /// difference becomes pending. Without one, it is the user's own change.
     pub(super) fn advance(&mut self, next: &Entry, text: Option<&[u8]>, author: Option<Author>) {
         match author {
             Some(author) if !self.is_same(&self.now, next) => self.earlier.push((author, self.now.clone())),
@@ -118,7 +123,8 @@ impl PendingFile {
         self.now = next.clone();
     }
 
-    /// Applies the user's deletion, rename or change of mode to the earlier entries too, so that an undo keeps it.
+    /// Applies the user's deletion, rename or change of mode to the states in `earlier` too, so that undoing an agent's
+    /// change does not undo the user's.
     fn follow_user(&mut self, next: &Entry) {
         if self.is_same(&self.now, next) {
             return;
@@ -145,7 +151,8 @@ impl PendingFile {
         }
     }
 
-    /// Whether two entries are alike, apart from what the weave holds.
+    /// Returns whether two states have the same path, mode and content. The content of a text file is not compared,
+    /// since `weave` tracks it.
     fn is_same(&self, one: &Entry, other: &Entry) -> bool {
         (one.version.is_none() && other.version.is_none())
             || (one.path == other.path
@@ -153,11 +160,12 @@ impl PendingFile {
                 && (self.weave.is_some() || one.has_content_of(other)))
     }
 
-    /// Accepts the changes that a commit holds, when the committed content is none of the file's known versions.
+    /// Accepts the pending changes that a commit contains. This is for committed content that matches none of the
+    /// file's known versions, as after `git add -p`.
     pub(super) fn commit(&mut self, committed: &Committed) {
         let bytes = if let Committed::Bytes(bytes) = committed { &bytes[..] } else { &[] };
         if let Some(weave) = &mut self.weave {
-            // Git stores an encrypted text as binary data.
+            // A filter such as git-crypt makes git store a text as binary data. Every line then counts as committed.
             let is_comparable = !crate::history::lines::is_binary(bytes);
             if is_comparable { weave.commit(bytes) } else { *weave = Weave::of(&weave.current()) }
         }
@@ -176,12 +184,12 @@ impl PendingFile {
         &self.now.path
     }
 
-    /// The entry that undoing all pending changes returns to.
+    /// Returns the state that the file would have if all pending whole-file changes were undone.
     pub fn accepted(&self) -> &Entry {
         self.earlier.first().map_or(&self.now, |(_, entry)| entry)
     }
 
-    /// Where the file was, if an agent has moved it.
+    /// Returns the file's old path, if an agent has moved it.
     pub fn from(&self) -> Option<&Path> {
         let accepted = self.accepted();
         (accepted.version.is_some() && accepted.path != self.now.path).then_some(&accepted.path)
@@ -200,7 +208,7 @@ impl PendingFile {
         }
     }
 
-    /// How many lines are added, and how many removed.
+    /// Returns the number of added lines and the number of removed lines.
     pub fn line_counts(&self) -> (usize, usize) {
         self.hunks.iter().fold((0, 0), |(added, removed), it| (added + it.new.len(), removed + it.old.len()))
     }
@@ -234,15 +242,17 @@ impl PendingFile {
 
     /// Widens `part` to the whole file if it is every hunk of a created or deleted file, or the file's only author.
     fn widened<'a>(&self, part: Part<'a>) -> Part<'a> {
-        let came_or_went = matches!(self.status(), Status::Created | Status::Deleted);
+        let is_created_or_deleted = matches!(self.status(), Status::Created | Status::Deleted);
         match part {
-            Part::Hunks(_) if came_or_went && self.hunks_in(part).len() == self.hunks.len() => Part::All,
+            Part::Hunks(_) if is_created_or_deleted && self.hunks_in(part).len() == self.hunks.len() => {
+                Part::All
+            }
             Part::By(author) if self.authors() == [author] => Part::All,
             part => part,
         }
     }
 
-    /// The file once `part` has been accepted.
+    /// Returns the file as it is once `part` has been accepted.
     pub fn kept(&self, part: Part<'_>) -> Self {
         let (part, mut file) = (self.widened(part), self.clone());
         let (only, settled) = match part {
@@ -258,7 +268,8 @@ impl PendingFile {
         file
     }
 
-    /// Returns the file once `part` has been taken back. The caller must still store the weave's text as its content.
+    /// Returns the file as it is once `part` has been taken back. For a text file only `weave` has the new content,
+    /// which the caller must still store in the file's version.
     pub fn undone(&self, part: Part<'_>) -> Self {
         let (part, mut file) = (self.widened(part), self.clone());
         let (only, first) = match part {
@@ -282,7 +293,8 @@ impl PendingFile {
         self.earlier.iter().map(|(_, entry)| entry).rfind(|it| it.version.is_some()).unwrap_or(&self.now)
     }
 
-    /// Returns the reason, if undoing `part` would take other work with it. The words are to follow the file's name.
+    /// If undoing `part` would also destroy the user's or another turn's work, returns the reason. The text is worded
+    /// to follow the file's name in a message.
     pub fn obstacle(&self, part: Part<'_>) -> Option<String> {
         let (part, hunks) = (self.widened(part), self.hunks_in(part));
         if let Some(hunk) = hunks.iter().find(|hunk| hunk.is_edited) {

@@ -1,6 +1,7 @@
-//! What agents have changed in a workspace, and the user has not yet kept, committed or undone.
+//! Finds the pending changes: those that agents have made in a workspace, and that the user has not yet kept, committed
+//! or undone.
 //!
-//! `steps` sorts the history by file, `commits` asks git about those files, and `replay` goes through each file's
+//! `steps` groups the history by file, `commits` asks git about those files, and `replay` goes through each file's
 //! versions to tell the agents' lines from the user's.
 
 mod commits;
@@ -28,11 +29,12 @@ use crate::disk::{Time, parallel};
 use crate::error::Result;
 use crate::store::{Kind, Operation, OperationId, Store, Turn, TurnId, Version};
 
-/// Identifies a prompt, or an agent's operation outside any prompt, by its place in the order of all changes.
+/// The author of a pending change: a turn, or an agent's operation outside any turn. The number is its position in the
+/// store's order of all changes, so a later author compares as greater.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Author(u64);
 
-/// What an [`Author`] stands for.
+/// The turn or operation that an [`Author`] identifies.
 #[derive(Debug, Clone)]
 pub struct Cause {
     pub turn: Option<Turn>,
@@ -40,19 +42,23 @@ pub struct Cause {
     pub operation: Operation,
 }
 
-/// A file as it stood once the user had kept or undone some of its changes. A review goes on from here, and
-/// reads none of the file's earlier history.
+/// The stored state of a file just after the user kept or undid some of its changes. The next review starts from this
+/// state, and ignores the file's earlier history.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Decision {
     /// The decision's place in the order of all changes in the store.
     pub order: u64,
     /// The rollback that carried out the decision, if it was an undo. A redo of that rollback cancels the decision.
     pub rollback: Option<OperationId>,
+    /// The file's path and version after the decision.
     pub entry: Entry,
-    /// The file's entry from before each change to the whole file that is still pending, with that change's author.
+    /// For each creation, deletion, move or other whole-file change that is still pending, its author and the file's
+    /// state before it.
     pub earlier: Vec<(Author, Entry)>,
+    /// Whether the user has changed the file's content after an agent did, in a file that is not reviewed by lines.
     pub is_edited: bool,
-    /// The hash of the stored weave, if a text file is still pending. The weave holds the whole accepted text.
+    /// For a text file that is still pending, the hash of its stored weave, which lists every line with who added and
+    /// who removed it.
     pub lines: Option<Hash>,
 }
 
@@ -61,12 +67,12 @@ pub struct Decision {
 /// A review is not stored. It is worked out each time from the history, the user's decisions, git and the disk.
 #[derive(Debug)]
 pub struct Review {
-    /// The place in the order of all changes at which the review was read.
+    /// When the review was read, as a position in the store's order of all changes.
     pub order: u64,
     /// The files that have pending changes, sorted by path.
     pub files: Vec<PendingFile>,
     pub causes: BTreeMap<Author, Cause>,
-    /// Each folder that an agent created or deleted, as it was before.
+    /// Each folder that an agent created or deleted, with its version from before. That is `None` for a created folder.
     pub folders: PathMap<Option<Version>>,
     /// The new paths of the folders that were moved.
     pub moved_folders: PathMap<()>,
@@ -109,7 +115,7 @@ impl Review {
         Ok(Self { order, files, causes, folders, moved_folders })
     }
 
-    /// The causes that have pending changes, newest first, each with its files.
+    /// Returns each turn or operation that has pending changes, newest first, with the files that it changed.
     pub fn files_by_cause(&self) -> Vec<(Author, &Cause, Vec<&PendingFile>)> {
         let mut files = BTreeMap::<Author, Vec<&PendingFile>>::new();
         for file in &self.files {
@@ -120,7 +126,7 @@ impl Review {
     }
 }
 
-/// Returns the actor of each operation, and what each author stands for.
+/// Returns the actor of each operation, and the turn or operation behind each author.
 fn actors_of(store: &Store, operations: &[Operation]) -> (Vec<Actor>, BTreeMap<Author, Cause>) {
     let (mut causes, mut of_turns) = (BTreeMap::new(), FxHashMap::<&TurnId, Author>::default());
     let mut of_operations = FxHashMap::<&OperationId, Author>::default();

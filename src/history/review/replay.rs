@@ -18,47 +18,49 @@ struct State<'a> {
     entry: Entry,
     /// Who brought the file into this state.
     actor: &'a Actor,
-    /// When the operation that did so began.
+    /// When the operation that produced this state began.
     began: Time,
 }
 
-/// Returns `None` if nothing of the file is pending.
+/// Goes through the file's states in order, and returns the file with its pending changes, or `None` if it has none.
 pub fn replay(
     store: &Store,
     path: &Path,
     history: &FileHistory,
     commits: &FxHashMap<PathBuf, Commit>,
 ) -> Option<PendingFile> {
-    let mut rest = history.decision.as_ref().filter(|it| it.lines.is_some() || !it.earlier.is_empty());
-    if rest.is_none() && history.steps.is_empty() {
+    let mut resumed = history.decision.as_ref().filter(|it| it.lines.is_some() || !it.earlier.is_empty());
+    if resumed.is_none() && history.steps.is_empty() {
         return None;
     }
     let mut states = states_of(path, history);
     let last_commit = states.iter().filter_map(|state| commits.get_key_value(&state.entry.path));
     let mut commit =
         last_commit.max_by_key(|(_, it)| (it.at, it.content != Committed::Deleted)).map(|(path, it)| {
-            // The commit may have come before or after a change by the user, whose time is not known.
+            // Find the latest state that can have been committed. The user's changes have no known time, so only a
+            // change by somebody else that began after the commit rules out the states from there on.
             let later = states.iter().position(|state| *state.actor != Actor::User && state.began > it.at);
             (later.unwrap_or(states.len()).saturating_sub(1), path, &it.content)
         });
+    // If the commit holds one of the known states, the changes up to that state are accepted.
     if let Some((latest, path, content)) = commit {
         let is_committed = committed_test(store, content);
-        let is_it =
+        let is_committed_state =
             |state: &State<'_>| state.entry.path == *path && is_committed(state.entry.version.as_ref());
-        let found = states[..=latest].iter().rposition(is_it);
+        let found = states[..=latest].iter().rposition(is_committed_state);
         if let Some(start) = found.or((*content == Committed::Unknown).then_some(latest)) {
             states.drain(..start);
-            (commit, rest) = (None, rest.filter(|_| start == 0));
+            (commit, resumed) = (None, resumed.filter(|_| start == 0));
         }
     }
-    if rest.is_none() && states.iter().skip(1).all(|state| *state.actor == Actor::User) {
+    if resumed.is_none() && states.iter().skip(1).all(|state| *state.actor == Actor::User) {
         return None;
     }
 
     let texts = read_texts(store, &states);
     let weave = texts.as_ref().map(|texts| Weave::of(&texts[0]));
     let mut file = PendingFile::new(states[0].entry.clone(), weave, history.operations.clone());
-    if let Some(decision) = rest {
+    if let Some(decision) = resumed {
         file.resume(decision, store);
     }
     // The file as it was before each rollback, for a redo to return to.
@@ -99,7 +101,7 @@ fn states_of<'a>(path: &Path, history: &'a FileHistory) -> Vec<State<'a>> {
         Vec::from_iter(history.decision.as_ref().map(|decision| by_user(decision.entry.clone())));
     for step in &history.steps {
         let change = &step.change;
-        // A step that began before the decision starts from a version that the decision has settled.
+        // If the step began before the user's last decision, its old version is already covered by that decision.
         let is_after_decision = history.decision.as_ref().is_none_or(|it| it.order < change.order.0);
         if is_after_decision && step.actor != Actor::User {
             states.push(by_user(Entry { path: change.path_before().into(), version: change.before.clone() }));
@@ -119,7 +121,8 @@ fn states_of<'a>(path: &Path, history: &'a FileHistory) -> Vec<State<'a>> {
     }
     states.push(by_user(Entry { path: path.to_owned(), version }));
 
-    // A version that only moved was not read, but another state may have the same content.
+    // A version that was only moved has no saved content, but another state of the file may have saved the same
+    // content.
     for at in 0..states.len() {
         let Some(unread) = states[at].entry.version.as_ref().filter(|it| it.unsaved().is_some()) else {
             continue;
@@ -135,7 +138,7 @@ fn states_of<'a>(path: &Path, history: &'a FileHistory) -> Vec<State<'a>> {
     states
 }
 
-/// Returns a test of whether a version is what git has.
+/// Returns a function that says whether a version has the `committed` content.
 fn committed_test<'a>(store: &'a Store, committed: &'a Committed) -> impl Fn(Option<&Version>) -> bool + 'a {
     let mut hashes = Vec::new();
     if let Committed::Bytes(bytes) = committed {

@@ -1,4 +1,4 @@
-//! Reads the history of a workspace, and sorts it by file. A file is followed through its renames.
+//! Reads the history of a workspace, and groups its changes by file. A file is followed through its renames.
 
 use std::path::{Path, PathBuf};
 
@@ -15,13 +15,14 @@ use crate::store::{
     self, Content, Kind, Operation, OperationId, PathChange, Progress, Store, Trashed, Version,
 };
 
-/// Who made a change, as far as a review cares.
+/// Who made a change. Only an agent's changes become pending.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Actor {
     Agent(Author),
     User,
     Rollback(OperationId),
-    /// The redo of the rollback with this id. The author gets the change if the file has changed since that rollback.
+    /// The redo of the rollback with this id, and the author of the work that it brought back. The change is attributed
+    /// to that author if the file's state from before the rollback cannot simply be resumed.
     Redo(OperationId, Option<Author>),
 }
 
@@ -37,7 +38,7 @@ pub struct Step {
 /// All that has happened to one file since an agent first changed it.
 #[derive(Debug, Default)]
 pub struct FileHistory {
-    /// The newest decision. The steps that it settles are left out.
+    /// The user's newest keep or undo of this file. The changes from before it are not in `steps`.
     pub decision: Option<Decision>,
     pub steps: Vec<Step>,
     /// The agents' operations that changed the file.
@@ -49,12 +50,12 @@ pub struct FileHistory {
 pub struct Histories {
     /// The history of each file, by the path that it has now, or had when it was deleted.
     pub files: PathMap<FileHistory>,
-    /// Each folder that an agent created or deleted, as it was before.
+    /// Each folder that an agent created or deleted, with its version from before. That is `None` for a created folder.
     pub folders: PathMap<Option<Version>>,
     pub folder_moves: Vec<Step>,
 }
 
-/// Returns the workspace's operations that a review reads, oldest first, beginning with the first by an agent.
+/// Returns the workspace's operations that a review reads, oldest first, beginning with the first that an agent made.
 pub fn operations(store: &Store, places: &Places, on_damage: OnDamage) -> Result<Vec<Operation>> {
     let readable = store.whole_history()?.filter_map(|one| one.inspect_err(on_damage).ok());
     let counts = |one: &Operation| {
@@ -71,6 +72,7 @@ pub fn is_agents(operation: &Operation) -> bool {
         && matches!(operation.begin.kind, Kind::Exec | Kind::Edits | Kind::Apply)
 }
 
+/// Something that happened in the workspace. Events are applied in the store's order of all changes.
 enum Event {
     /// Changes of one operation that happen at once.
     Changes(Vec<Step>),
@@ -78,7 +80,8 @@ enum Event {
 }
 
 impl Histories {
-    /// `actors` holds the actor of each operation.
+    /// Reads the journals of `operations`, and the user's decisions about them. `actors` holds the actor of each
+    /// operation.
     pub fn read(
         store: &Store,
         places: &Places,
@@ -93,10 +96,11 @@ impl Histories {
                 && !is_litter(path)
                 && (is_edited || classifier.value(path, is_dir).is_work())
         };
-        // The outcome of an operation that has not closed is read off the disk, which only one thread may do.
+        // The journal of an operation that has not closed is completed by inspecting the disk, which only one thread
+        // may do.
         let read_closed = |one: &Operation| (one.progress == Progress::Closed).then(|| store.journal(one));
         let journals = parallel::map(operations.iter().collect(), read_closed);
-        let rollbacks: FxHashSet<&OperationId> =
+        let in_effect: FxHashSet<&OperationId> =
             operations.iter().filter(|it| !it.is_undone()).map(|it| &it.id).collect();
         let mut events = Vec::new();
         for ((operation, actor), journal) in operations.iter().zip(actors).zip(journals) {
@@ -106,7 +110,7 @@ impl Histories {
             let decisions = store.decisions().of::<Vec<Decision>>(&operation.id);
             let actor = if decisions.is_ok() { actor } else { &Actor::User };
             for mut decision in decisions.unwrap_or_default().into_iter().flatten() {
-                if decision.rollback.as_ref().is_none_or(|id| rollbacks.contains(id)) {
+                if decision.rollback.as_ref().is_none_or(|id| in_effect.contains(id)) {
                     decision.map_paths(|path| operation.begin.workspace.join(path));
                     events.push((decision.order, Event::Decision(Box::new(decision))));
                 }
@@ -118,9 +122,11 @@ impl Histories {
                     && it.author != store::Author::AgentState
                     && it.paths().any(|path| is_reviewed(path, it.is_dir(), is_edited))
             });
+            // A folder that was recorded as a whole is expanded into a change for each file in it.
             let mut inside: Vec<_> =
-                changes.iter_mut().flat_map(|it| delta::open_trees(it, operation, &[])).collect();
-            // A file that was moved into a folder that arrived whole has a change of its own.
+                changes.iter_mut().flat_map(|it| delta::expand_trees(it, operation, &[])).collect();
+            // A file that was moved into such a folder has a change of its own in the journal, and must not also count
+            // as created.
             let listed: FxHashSet<&PathBuf> =
                 changes.iter().filter(|it| it.after.is_some()).map(|it| &it.path).collect();
             inside.retain(|it| {
@@ -142,6 +148,7 @@ impl Histories {
         histories
     }
 
+    /// Makes `decision` the start of its file's history, and drops the file's earlier steps.
     fn decide(&mut self, decision: Decision) {
         let path = decision.entry.path.clone();
         let mut file = self.take(&path, decision.entry.version.as_ref()).unwrap_or_default();
@@ -156,9 +163,9 @@ impl Histories {
         for step in steps {
             let change = &step.change;
             if change.is_dir() {
-                let came_or_went = change.before.is_none() || change.after.is_none();
+                let is_created_or_deleted = change.before.is_none() || change.after.is_none();
                 if matches!(step.actor, Actor::Agent(_))
-                    && came_or_went
+                    && is_created_or_deleted
                     && !self.folders.contains(&change.path)
                 {
                     self.folders.insert(change.path.clone(), change.before.clone());
@@ -172,15 +179,16 @@ impl Histories {
                 Some(_) => arrivals.push((earlier, step)),
             }
         }
-        // The deepest folder goes first, so that a folder that moved out of another takes its own files.
+        // The deepest folder goes first, so that a folder that was moved out of another moved folder gets its own
+        // files.
         moves.sort_by(|one, other| other.change.from.cmp(&one.change.from));
         for step in &moves {
             for (path, file) in self.files.take_below(step.change.path_before()) {
                 let last = file.steps.last().map(|it| it.change.after.as_ref());
                 match last.or(file.decision.as_ref().map(|it| it.entry.version.as_ref())).flatten() {
                     Some(version) => {
-                        let carried = carried(step, &path, version);
-                        arrivals.push((Some(file), carried));
+                        let moved = move_with_folder(step, &path, version);
+                        arrivals.push((Some(file), moved));
                     }
                     None => _ = self.files.insert(path, file),
                 }
@@ -192,7 +200,8 @@ impl Histories {
                 self.add(earlier, step);
                 continue;
             };
-            // After `mv new old`, people see `old` as changed and `new` as deleted.
+            // A rename over an existing file is split in two. After `mv new old`, people see `old` as changed and `new`
+            // as deleted.
             if let Some(from) = step.change.from.take() {
                 let mut gone = step.change.before.take();
                 if let Some(unread) =
@@ -208,7 +217,8 @@ impl Histories {
         }
     }
 
-    /// Adds a step to a file's `earlier` history. If there is none, only an agent's change starts one.
+    /// Adds a step to a file's `earlier` history. If the file has no history yet, one is started only for an agent's
+    /// step.
     fn add(&mut self, earlier: Option<FileHistory>, step: Step) {
         let is_agents = matches!(step.actor, Actor::Agent(_));
         let Some(mut file) = earlier.or_else(|| is_agents.then(FileHistory::default)) else { return };
@@ -217,7 +227,8 @@ impl Histories {
         self.files.insert(path, file);
     }
 
-    /// Takes out the history of the file at `path`. A file that so far only moved with its folder gets one now.
+    /// Removes and returns the history of the file at `path`. If the file has none, but an agent has moved a folder
+    /// above it, this builds a history from those moves.
     fn take(&mut self, path: &Path, version: Option<&Version>) -> Option<FileHistory> {
         if let Some(file) = self.files.remove(path) {
             return Some(file);
@@ -226,7 +237,7 @@ impl Histories {
         for step in self.folder_moves.iter().rev() {
             if path.starts_with(&step.change.path) {
                 path = rebased(&path, &step.change.path, step.change.path_before());
-                steps.push(carried(step, &path, version));
+                steps.push(move_with_folder(step, &path, version));
             }
         }
         let mut file = FileHistory::default();
@@ -264,20 +275,20 @@ impl FileHistory {
     }
 }
 
-/// The move of the file at `path`, as part of the move of a folder above it.
-fn carried(folder: &Step, path: &Path, version: &Version) -> Step {
+/// Returns the step that moves the file at `path` as part of `folder`, which is the move of a folder above it.
+fn move_with_folder(folder: &Step, path: &Path, version: &Version) -> Step {
     let to = rebased(path, folder.change.path_before(), &folder.change.path);
     let change = PathChange::between(to, Some(version.clone()), Some(version.clone()), folder.change.order);
     Step { change: PathChange { from: Some(path.to_owned()), ..change }, ..folder.clone() }
 }
 
-/// Turns an operation's changes into ordered events. If it moved anything, its paths make sense only together, so all
-/// its changes make one event.
+/// Turns an operation's changes into events, each with its position in the order of all changes. If the operation moved
+/// anything, all its changes make one event, since their paths make sense only together.
 fn events_of(operation: &Operation, actor: &Actor, changes: Vec<PathChange>) -> Vec<(u64, Event)> {
     let first_move = changes.iter().filter(|it| it.from.is_some()).map(|it| it.order.0).min();
     let step = |change: PathChange| {
-        // An unsure write may be the user's, so it is not pending. An unsure deletion is, since undoing it harms
-        // nobody.
+        // A write that either the command or the user may have made is not pending. Such a deletion is pending, since
+        // undoing it destroys nothing.
         let may_be_users = change.author == store::Author::Unsure && change.after.is_some();
         let actor = if may_be_users { Actor::User } else { actor.clone() };
         Step { actor, operation: operation.id.clone(), began: operation.begin.at, change }

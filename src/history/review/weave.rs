@@ -1,4 +1,4 @@
-//! The lines of one file under review, each marked with who added it and who removed it.
+//! Tracks the lines of one file under review, with who added and who removed each.
 
 use std::ops::Range;
 
@@ -16,14 +16,19 @@ use crate::history::lines::{self, Sign};
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Weave(Vec<Line>);
 
+/// One line of the accepted text, the current text or both. A line that one pending change added and another removed is
+/// in neither.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 struct Line {
     text: Vec<u8>,
+    /// The author of the pending change that added the line, if any.
     added: Option<Author>,
+    /// The author of the pending change that removed the line, if any.
     removed: Option<Author>,
-    /// Whether the user wrote this line in place of a line that `added` wrote.
+    /// Whether the user wrote this line to replace a pending line. `added` is then the author of the replaced line.
     is_edited: bool,
-    /// Whether a later prompt put back part of what an earlier one changed here, so the two cannot be told apart.
+    /// Whether a later turn reverted part of an earlier turn's change here, so that the two cannot be undone
+    /// separately.
     is_shared: bool,
 }
 
@@ -40,7 +45,15 @@ pub struct Hunk {
     pub authors: Vec<Author>,
     /// Whether the user has rewritten some of the lines, so that an undo would take the user's work too.
     pub is_edited: bool,
+    /// The hunk's range in the weave's list of lines.
     span: Range<usize>,
+}
+
+/// A range of lines in the current text, and the range of lines in the next text that replaces it.
+#[derive(Clone)]
+struct Region {
+    old: Range<usize>,
+    new: Range<usize>,
 }
 
 impl Line {
@@ -80,7 +93,7 @@ fn join<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<u8> {
 }
 
 impl Weave {
-    /// A text in which nothing is pending.
+    /// Makes the weave of a text in which nothing is pending.
     pub fn of(text: &[u8]) -> Self {
         Self(lines::split(text).into_iter().map(|line| Line::new(line, None)).collect())
     }
@@ -93,7 +106,8 @@ impl Weave {
         join(self.0.iter().filter(|line| line.is_current()))
     }
 
-    /// Makes `next` the current text. The difference becomes pending if it has an `author`.
+    /// Makes `next` the current text. With an `author`, the difference becomes pending. Without one, it is the user's
+    /// own edit.
     pub fn advance(&mut self, next: &[u8], author: Option<Author>) {
         if self.current() == next {
             return;
@@ -106,8 +120,8 @@ impl Weave {
         let regions = self.regions(&places, &new);
         let length = self.0.len();
         let mut rest = std::mem::take(&mut self.0).into_iter();
-        for (old, inserted) in regions {
-            // The span takes in the removed lines on both sides, since the edit may put them back.
+        for Region { old, new: inserted } in regions {
+            // The span includes the removed lines just above and below the edit, since the edit may put them back.
             let done = length - rest.len();
             let start = old.start.checked_sub(1).map_or(0, |before| places[before] + 1).max(done);
             let end = places.get(old.end).copied().unwrap_or(length);
@@ -118,51 +132,53 @@ impl Weave {
         self.0.extend(rest);
     }
 
-    /// The ranges of current lines that are replaced, each with the range of `new` that replaces it.
-    fn regions(&self, places: &[usize], new: &[&[u8]]) -> Vec<(Range<usize>, Range<usize>)> {
+    /// Diffs the current text against `new`, and returns the replaced ranges in order. `places` holds the index in the
+    /// weave of each current line.
+    fn regions(&self, places: &[usize], new: &[&[u8]]) -> Vec<Region> {
         let old: Vec<&[u8]> = places.iter().map(|at| &self.0[*at].text[..]).collect();
-        let mut regions: Vec<(Range<usize>, Range<usize>)> = Vec::new();
+        let mut regions: Vec<Region> = Vec::new();
         let (mut old_at, mut new_at) = (0, 0);
         for edit in lines::edits(&old, new) {
             let (old_end, new_end) = (old_at + edit.old_range().len(), new_at + edit.new_range().len());
             match regions.last_mut() {
                 _ if edit.tag() == DiffTag::Equal => {}
-                Some((old, new)) if old.end == old_at => (old.end, new.end) = (old_end, new_end),
-                _ => regions.push((old_at..old_end, new_at..new_end)),
+                Some(Region { old, new }) if old.end == old_at => (old.end, new.end) = (old_end, new_end),
+                _ => regions.push(Region { old: old_at..old_end, new: new_at..new_end }),
             }
             (old_at, new_at) = (old_end, new_end);
         }
-        // Among lines that repeat, a deletion or an insertion fits in several places. The place where it reverses
-        // a pending change is the one that was meant.
+        // Among lines that repeat, a deletion or an insertion fits in several places. Slide it to a place where it
+        // reverses a pending change, if there is one, since that is most likely what was meant.
         for at in 0..regions.len() {
-            let (gone, come) = regions[at].clone();
-            let (text, range) = match (gone.is_empty(), come.is_empty()) {
-                (false, true) => (&old[..], &gone),
-                (true, false) => (new, &come),
+            let Region { old: deleted, new: inserted } = regions[at].clone();
+            let (text, range) = match (deleted.is_empty(), inserted.is_empty()) {
+                (false, true) => (&old[..], &deleted),
+                (true, false) => (new, &inserted),
                 _ => continue,
             };
-            let above = gone.start - at.checked_sub(1).map_or(0, |before| regions[before].0.end + 1);
-            let below = regions.get(at + 1).map_or(old.len(), |next| next.0.start - 1) - gone.end;
+            let above = deleted.start - at.checked_sub(1).map_or(0, |before| regions[before].old.end + 1);
+            let below = regions.get(at + 1).map_or(old.len(), |next| next.old.start - 1) - deleted.end;
             let up = (1..=above).take_while(|by| text[range.start - by] == text[range.end - by]).count();
             let down = (0..below).take_while(|by| text[range.start + by] == text[range.end + by]).count();
             let reverses = |start: &usize| {
                 let after_previous = start.checked_sub(1).map_or(0, |before| places[before] + 1);
-                match gone.len() {
+                match deleted.len() {
                     0 => places.get(*start).copied().unwrap_or(self.0.len()) > after_previous,
                     count => places[*start..start + count].iter().all(|at| !self.0[*at].is_accepted()),
                 }
             };
             if let Some(start) =
-                [gone.start].into_iter().chain(gone.start - up..=gone.start + down).find(reverses)
+                [deleted.start].into_iter().chain(deleted.start - up..=deleted.start + down).find(reverses)
             {
-                let new_start = come.start + start - gone.start;
-                regions[at] = (start..start + gone.len(), new_start..new_start + come.len());
+                let new_start = inserted.start + start - deleted.start;
+                regions[at] =
+                    Region { old: start..start + deleted.len(), new: new_start..new_start + inserted.len() };
             }
         }
         regions
     }
 
-    /// Accepts the pending changes that a commit of `committed` holds.
+    /// Accepts each pending change that is also in `committed`, the text of the file in a commit.
     pub fn commit(&mut self, committed: &[u8]) {
         let theirs: Vec<&[u8]> = lines::split(committed).into_iter().map(Line::without_ending).collect();
         let current = self.0.iter().filter(|line| line.is_current());
@@ -221,7 +237,7 @@ impl Weave {
         hunks
     }
 
-    /// The hunk's removed lines and then its added ones, with up to `context` current lines on each side.
+    /// Returns the hunk's removed lines and then its added lines, with up to `context` unchanged lines on each side.
     pub fn lines_of(&self, hunk: &Hunk, context: usize) -> Vec<(Sign, &[u8])> {
         let is_context = |line: &&Line| !line.is_pending();
         let above = self.0[..hunk.span.start].iter().rev().take(context).take_while(is_context).count();
@@ -234,14 +250,15 @@ impl Weave {
         all.map(|(sign, line)| (sign, &line.text[..])).collect()
     }
 
-    /// Whether another prompt has worked on the very lines that `author` changed in this hunk.
+    /// Returns whether another turn has changed the same lines that `author` changed in this hunk.
     pub fn is_built_on(&self, hunk: &Hunk, author: Author) -> bool {
         self.0[hunk.span.clone()].iter().any(|line| {
             line.is_shared || (line.added == Some(author) && line.removed.is_some_and(|by| by != author))
         })
     }
 
-    /// Accepts the hunks, or with `only` that author's part of them and the earlier work that it rewrote.
+    /// Accepts the hunks. If `only` names an author, this accepts just that author's part of each hunk, along with any
+    /// earlier pending lines that the author rewrote.
     pub fn keep(&mut self, hunks: &[Hunk], only: Option<Author>) {
         for hunk in hunks.iter().rev() {
             let mut lines: Vec<Line> = self.0[hunk.span.clone()].into();
@@ -255,7 +272,7 @@ impl Weave {
         }
     }
 
-    /// Takes back the hunks, or with `only` that author's part of them.
+    /// Takes back the hunks. If `only` names an author, this takes back just that author's part of each hunk.
     pub fn undo(&mut self, hunks: &[Hunk], only: Option<Author>) {
         let is_undone = |by: Author| only.is_none_or(|only| by == only);
         for hunk in hunks.iter().rev() {
@@ -267,7 +284,8 @@ impl Weave {
     }
 }
 
-/// Replaces the current lines of `span` with `inserted`. A removed line that is inserted again is put back.
+/// Replaces the current lines of `span` with `inserted`. If an inserted line equals a removed line of the span, that
+/// line is put back instead of being added anew.
 fn replace(span: Vec<Line>, inserted: &[&[u8]], author: Option<Author>) -> Vec<Line> {
     let removed: Vec<&[u8]> = span.iter().filter(|it| !it.is_current()).map(|it| &it.text[..]).collect();
     let mut returns_as = vec![None; removed.len()];

@@ -15,7 +15,7 @@ use crate::disk::path_map::rebased;
 
 use crate::disk::places::{self, Places, is_separator};
 use crate::error::{Error, ErrorKind, Result};
-use crate::history::names::{self, Named as Id};
+use crate::history::names::{self, Named as Id, Prefer};
 use crate::history::{OnDamage, readable};
 use crate::store::{Fault, Operation, OperationId, Store};
 use crate::text::escape::escape;
@@ -121,7 +121,7 @@ pub fn carry_out(
 
 /// Finds the newest saved version of each requested path, and groups them by operation.
 fn jobs(request: &Request<'_>, store: &Store, places: &Places, on_damage: OnDamage) -> Result<Found> {
-    let from = request.from.map(|id| names::find(store, id, false)).transpose()?;
+    let from = request.from.map(|id| names::find(store, id, Prefer::Operation)).transpose()?;
     let mut jobs: Vec<Job> = Vec::new();
     let mut taken = FxHashSet::default();
     let mut named: Vec<(PathBuf, &Path)> =
@@ -141,8 +141,10 @@ fn jobs(request: &Request<'_>, store: &Store, places: &Places, on_damage: OnDama
             found = search.newest(&wanted, Some(&Id::Operation(Box::new(operation))))?;
         }
         let Some((operation, saved)) = found else {
-            if let Some(Ok(Id::Turn(turn))) =
-                typed.to_str().filter(|id| id.len() >= SHORTEST_ID).map(|id| names::find(store, id, true))
+            if let Some(Ok(Id::Turn(turn))) = typed
+                .to_str()
+                .filter(|id| id.len() >= SHORTEST_ID)
+                .map(|id| names::find(store, id, Prefer::Turn))
             {
                 let hint = format!(
                     "`guard undo {0}` takes it back, and `--from {0}` restores single paths",
