@@ -60,19 +60,41 @@ pub fn name_in_git_folder(path: &Path) -> Option<&Path> {
     names.any(|name| name == ".git").then_some(names.as_path())
 }
 
-/// Returns whether a path is in git's object database, whose files never change and so never need merging.
+/// Returns whether a path lies in git's object database, whose files never change and are never merged.
 pub fn is_object(path: &Path) -> bool {
-    name_in_git_folder(path).is_some_and(|inside| inside.iter().any(|name| name == "objects"))
+    name_in_git_folder(path).is_some_and(is_in_object_folder)
+}
+
+/// Returns whether the path `inside` a git folder is, or lies in, a folder of objects. A submodule has its own, at
+/// `modules/NAME/objects`. A branch, a submodule or a linked work tree that is called `objects` does not count.
+fn is_in_object_folder(inside: &Path) -> bool {
+    let names: Vec<&[u8]> = inside.iter().map(OsStr::as_bytes).take_while(|name| *name != b"refs").collect();
+    let is_entry_for_objects = |name: &[u8]| {
+        matches!(name, b"pack" | b"info" | b"maintenance.lock")
+            || name.starts_with(b"tmp_")
+            || (name.len() == 2 && name.iter().all(u8::is_ascii_hexdigit))
+    };
+    match names[..] {
+        [b"objects", ..] | [b"lfs", b"objects", ..] => true,
+        [b"modules", _, ref rest @ ..] => {
+            inside.ends_with("objects") && rest.last() == Some(&&b"objects"[..])
+                || rest.windows(2).any(|pair| pair[0] == b"objects" && is_entry_for_objects(pair[1]))
+        }
+        _ => false,
+    }
 }
 
 /// Returns whether a user would notice a change to the file `inside` a git folder. The files that `git fetch` or
 /// `git status` writes, such as `FETCH_HEAD`, do not count.
 pub fn is_noticed(inside: &Path) -> bool {
-    let is_upkeep = |name: &OsStr| {
-        ["objects", "remotes", "FETCH_HEAD", "ORIG_HEAD"].iter().any(|known| name == *known)
-            || name.as_encoded_bytes().starts_with(b"sharedindex.")
-    };
-    !inside.iter().any(is_upkeep)
+    // Below `refs`, only the first name is git's own. The user chooses the others, as in `refs/heads/remotes`.
+    let mut from_refs = inside.iter().skip_while(|name| *name != "refs");
+    if from_refs.next().is_some() {
+        return from_refs.next().is_none_or(|kind| kind != "remotes");
+    }
+    let name = inside.file_name().unwrap_or_default().as_bytes();
+    let is_bookkeeping = matches!(name, b"FETCH_HEAD" | b"ORIG_HEAD") || name.starts_with(b"sharedindex.");
+    !is_bookkeeping && !is_in_object_folder(inside)
 }
 
 /// Returns the path that follows `prefix` in `file`, as in `gitdir: ../.git/worktrees/a`. A relative path starts from
@@ -135,6 +157,33 @@ fn search_path(inherited: Option<&OsStr>, is_install_prompt: fn(&Path) -> bool) 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn names_that_the_user_chose_are_not_taken_for_gits_own() {
+        for (inside, is_an_object, is_seen) in [
+            ("objects", true, false),
+            ("objects/ab/cdef", true, false),
+            ("lfs/objects/ab/cd/ef", true, false),
+            ("modules/lib/a/objects", true, false),
+            ("modules/lib/a/objects/pack/p.idx", true, false),
+            ("modules/objects/objects/ab/cdef", true, false),
+            ("modules/objects/HEAD", false, true),
+            ("modules/lib/objects/refs/heads/main", false, true),
+            ("worktrees/objects/index", false, true),
+            ("worktrees/remotes/HEAD", false, true),
+            ("worktrees/a/FETCH_HEAD", false, false),
+            ("refs/heads/objects", false, true),
+            ("refs/heads/fix/objects/ab", false, true),
+            ("refs/tags/remotes", false, true),
+            ("refs/heads/ORIG_HEAD", false, true),
+            ("logs/refs/heads/remotes/a", false, true),
+            ("logs/refs/remotes/origin/main", false, false),
+            ("modules/a/refs/remotes/origin/main", false, false),
+        ] {
+            assert_eq!(is_object(&Path::new("/a/.git").join(inside)), is_an_object, "{inside}");
+            assert_eq!(is_noticed(inside.as_ref()), is_seen, "{inside}");
+        }
+    }
 
     #[test]
     fn git_is_not_looked_for_in_the_repository_or_where_it_opens_a_dialog() {
