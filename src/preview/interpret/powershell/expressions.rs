@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use super::{assignment, evaluate, flow, members, operators, paths, value_of};
 use crate::preview::Arg;
-use crate::preview::interpret::Interpreter;
 use crate::preview::interpret::powershell_state::value::Value;
 use crate::preview::interpret::process::Process;
+use crate::preview::interpret::{Interpreter, control};
 use crate::shell::powershell::Expression;
 use crate::text::matching::one_of;
 
@@ -95,15 +95,17 @@ fn unary(interpreter: &mut Interpreter, operator: &str, operand: &Expression) ->
     result.unwrap_or_else(|| Value::derived([&value]))
 }
 
-/// Evaluates a binary operator. `-and`, `-or` and `??` evaluate their right side only if the left does not
-/// decide the result.
+/// Evaluates a binary operator. `-and`, `-or` and `??` evaluate their right side only if the left does not decide the
+/// result. The left side may be only a prediction, as with `Test-Path`, so the policy still judges the right side.
 fn binary(interpreter: &mut Interpreter, left: Value, operator: &str, right: &Expression) -> Value {
-    match (operator, left.truth()) {
+    let result = match (operator, left.truth()) {
         ("and", Some(false)) | ("or", Some(true)) => Value::Bool(operator == "or"),
         ("??", _) if left.is_known() && !matches!(left, Value::Null | Value::Unset(_)) => left,
         _ => {
             let right = evaluate(interpreter, right);
-            operators::operate(&mut interpreter.limits, &left, operator, &right)
+            return operators::operate(&mut interpreter.limits, &left, operator, &right);
         }
-    }
+    };
+    control::rule_out(interpreter, operator == "and", |interpreter| drop(evaluate(interpreter, right)));
+    result
 }

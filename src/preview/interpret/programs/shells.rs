@@ -14,12 +14,11 @@ pub fn start_shell(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     interpreter.subshell(|interpreter| {
         interpreter.shell.start(vec![argv[0].clone()]);
         let operands = options::set_switches(&mut interpreter.shell, &argv[1..]);
-        let flags = argv[1..argv.len() - operands.len()].iter().map(Arg::bytes);
-        let letters: Vec<_> =
-            flags.filter(|flag| flag.starts_with(b"-") && !flag.starts_with(b"--")).flatten().collect();
+        let flags: Vec<&[u8]> = argv[1..argv.len() - operands.len()].iter().map(Arg::bytes).collect();
+        let letters: Vec<&u8> = flags.iter().copied().filter(|flag| is_short(flag)).flatten().collect();
         let mut file = None;
         let (script, arguments) = match operands {
-            _ if letters.contains(&&b'n')
+            _ if only_checks_syntax(&flags)
                 || argv.iter().any(|arg| arg.text == "--version") && operands.is_empty() =>
             {
                 interpreter.print(None);
@@ -54,6 +53,25 @@ pub fn start_shell(interpreter: &mut Interpreter, argv: Vec<Arg>) {
             None => scripts::run_script(interpreter, argv, script),
         }
     });
+}
+
+/// Returns whether `flag` is a group of one-letter options. A shell takes those after `+` too, as in `+x` or `+c`.
+fn is_short(flag: &[u8]) -> bool {
+    matches!(flag, [b'-' | b'+', ..]) && !flag.starts_with(b"--")
+}
+
+/// Returns whether a shell with these `flags` reads its script without running it, as `bash -n` does.
+///
+/// The answer is no if any flag could cancel the `-n`: `+n`, `+o noexec`, zsh's `-o exec` and `--exec`, or `-i`, since an
+/// interactive shell ignores `-n`.
+fn only_checks_syntax(flags: &[&[u8]]) -> bool {
+    let may_cancel = |flag: &&[u8]| match flag {
+        [b'+', ..] => true,
+        [b'-', b'-', ..] => !matches!(*flag, b"--" | b"--norc" | b"--noprofile" | b"--posix" | b"--verbose"),
+        [b'-', letters @ ..] => letters.contains(&b'i') || letters.contains(&b'o'),
+        _ => false,
+    };
+    flags.iter().any(|flag| is_short(flag) && flag.contains(&b'n')) && !flags.iter().any(may_cancel)
 }
 
 /// Simulates a nested call of guard. The call is recorded as an action, and the command of `guard exec` or `guard -c`
