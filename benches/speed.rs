@@ -1,6 +1,6 @@
 //! Times guard and plain `bash -c` alternately on the same work, and prints median ratios.
 //!
-//! `cargo bench --bench speed` runs the groups `start`, `build`, `tree`, `files`, `written`, `big`, `scale`
+//! `cargo bench --bench speed` runs the groups `start`, `build`, `tree`, `files`,  `big`, `scale`
 //! and `history`; name some after `--` to run only those. `real` builds this crate's dependencies and installs
 //! from npm, and runs only when named.
 //!
@@ -32,12 +32,11 @@ struct Bench {
 
 fn main() {
     let named: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let groups: [(&str, Group); 9] = [
+    let groups: [(&str, Group); 8] = [
         ("start", start),
         ("build", build),
         ("tree", tree),
         ("files", files),
-        ("written", written),
         ("big", big),
         ("scale", scale),
         ("history", history),
@@ -116,27 +115,6 @@ fn files(bench: &Bench) {
     bench.compare("git checkout of the tree", 7, "git checkout -q -- tree", || bench.set_aside("tree"));
     bench.compare("shutil.rmtree of the tree", 7, RMTREE, || bench.make_tree(FILES));
     bench.compare("python3 -m venv", 5, "python3 -m venv .venv", || bench.set_aside(".venv"));
-}
-
-/// Measures the cost of saving what a command wrote. The baseline is guard with a second store, in which a plain file
-/// named `written` is meant to make that saving fail.
-fn written(bench: &Bench) {
-    bench.make_tree(FILES);
-    let in_store = |store: &str, script: &str| {
-        bench.await_hashing();
-        bench.set_aside("copy");
-        timed(bench.guard(&["exec", "--yes", script]).env("GUARD_HOME", bench.root.join(store)))
-    };
-    in_store("bare", "true");
-    fs::write(bench.root.join("bare/written"), "").unwrap();
-    for (name, rounds, script) in [
-        ("one file", 200, "sed -i 1s/^/$RANDOM/ tree/0/file-0.txt"),
-        ("1,000 files", 15, "sed -i 1s/^/$RANDOM/ tree/?/*"),
-        ("cp -r of the tree", 7, "cp -r tree copy"),
-    ] {
-        let pairs = (0..rounds).map(|_| (in_store("bare", script), in_store("store", script)));
-        report(&format!("keeping what was written: {name}"), pairs);
-    }
 }
 
 fn big(bench: &Bench) {
@@ -252,8 +230,11 @@ impl Bench {
     /// Waits for guard's background work. guard hashes what a command wrote after the command has returned, which must
     /// not slow the next timed run.
     fn await_hashing(&self) {
-        let logs = fs::read_dir(self.root.join("store/written")).into_iter().flatten();
-        logs.for_each(|log| fs::File::open(log.unwrap().path()).unwrap().lock().unwrap());
+        let records = fs::read_dir(self.root.join("store/ops")).into_iter().flatten();
+        // An operation's log is locked until its journal is written, which is the last of that work.
+        let logs =
+            records.map(|it| it.unwrap().path()).filter(|it| it.extension().is_some_and(|it| it == "wal"));
+        logs.filter_map(|log| fs::File::open(log).ok()).for_each(|log| log.lock().unwrap());
     }
 
     /// Returns the peak memory, in MB, of guard's supervisor process, which is the parent of the shell that runs
