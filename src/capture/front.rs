@@ -67,7 +67,7 @@ fn serve_supervisor(
     watcher: &mut dyn Watcher,
 ) -> Result<Outcome> {
     let start = Instant::now();
-    let mut probe: Option<Option<GroupSignalProbe>> = None;
+    let (mut probe, mut wants_probe) = (None::<GroupSignalProbe>, signals.is_some());
     let mut database_queue = DatabaseQueue::default();
     let (result, keeps_running) = loop {
         if cancel.take_if(|flag| flag.load(Ordering::Relaxed)).is_some() {
@@ -75,8 +75,7 @@ fn serve_supervisor(
         }
         let sources: Vec<_> =
             [channel.as_fd()].into_iter().chain(signals.as_ref().map(AsFd::as_fd)).collect();
-        let probe_due =
-            (signals.is_some() && probe.is_none()).then(|| PROBE_AFTER.saturating_sub(start.elapsed()));
+        let probe_due = wants_probe.then(|| PROBE_AFTER.saturating_sub(start.elapsed()));
         let limit = probe_due.into_iter().chain(cancel.map(|_| CANCEL_CHECK)).min();
         let has_message = channel.has_buffered() || !wait_for(&sources, limit)[0].is_empty();
         if !has_message {
@@ -84,7 +83,7 @@ fn serve_supervisor(
             // exception is SIGHUP, which the terminal sends only to the session's leader.
             let caught = signals.iter().flat_map(SignalPipe::take);
             for caught in caught.filter(|caught| caught.sender != 0 || caught.signal == libc::SIGHUP) {
-                let reached_group = probe.iter_mut().flatten().any(|probe| probe.has_received(caught));
+                let reached_group = probe.as_mut().is_some_and(|probe| probe.has_received(caught));
                 channel.send(&ToSupervisor::Signal {
                     signal: caught.signal,
                     sender: caught.sender,
@@ -92,7 +91,7 @@ fn serve_supervisor(
                 });
             }
             if probe_due.is_some() && start.elapsed() >= PROBE_AFTER {
-                probe = Some(GroupSignalProbe::start().or_log("start the signal probe"));
+                (probe, wants_probe) = (GroupSignalProbe::start().or_log("start the signal probe"), false);
             }
             continue;
         }

@@ -66,7 +66,8 @@ pub fn on_command(run: &mut HookRun<'_>, command: &str) -> Result<Reply> {
     let Some(recording) = recording else {
         // A supervisor records the command, which must not change files while the prompt's checkpoint is being taken.
         if effects::writes(prediction) != Writes::Listed || !prediction.changes.is_empty() {
-            snapshot::await_checkpoint(&run.recording_config()?.places, run.deadline);
+            let recording = run.recording_config().or_log("find the prompt's checkpoint");
+            recording.inspect(|recording| snapshot::await_checkpoint(&recording.places, run.deadline));
         }
         return await_databases(run, saving, reply, &mut to_judge);
     };

@@ -3,6 +3,7 @@
 
 use crate::disk::places::Places;
 use crate::store::{Content, PathChange, Store, Unsaved};
+use crate::text::words::count;
 
 /// How many lost files get a message of their own.
 const MOST_GAPS_NAMED: usize = 5;
@@ -39,7 +40,7 @@ pub fn losses_in(store: &Store, places: &Places, changes: &[PathChange]) -> Vec<
     };
     let mut losses: Vec<String> = changes.iter().filter_map(loss).collect();
     let more = losses.drain(MOST_GAPS_NAMED.min(losses.len())..).count();
-    losses.extend((more > 0).then(|| format!("{more} more files were not saved")));
+    losses.extend((more > 0).then(|| format!("{} could not be saved", count(more as u64, "more file"))));
     losses.extend(damage_in(store, places, changes));
     losses
 }
