@@ -297,15 +297,15 @@ impl<'a> Job<'a> {
     }
 
     fn begin(&self) -> Begin {
-        let side_effects = if self.mode == Mode::Syscall {
-            effects::side_effects(self.prediction, self.config)
-        } else {
-            Vec::new()
-        };
-        Begin {
+        let begin = Begin {
             session: self.session.clone(),
-            side_effects,
             ..Begin::new(Kind::Exec, self.shown, &self.config.places)
+        };
+        // Snapshots complete the description themselves, when they open the call.
+        if self.mode == Mode::Syscall {
+            effects::describe_for_undo(begin, self.prediction, self.config)
+        } else {
+            begin
         }
     }
 }

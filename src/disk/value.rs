@@ -70,20 +70,24 @@ pub struct ValueClassifier {
     tracked: RefCell<FxHashMap<PathBuf, Vec<Vec<u8>>>>,
 }
 
+/// Returns the folders outside `workspace` in which tools cache files for all of a user's projects, such as `~/.npm`.
+pub fn shared_caches(workspace: &Path, home: &Path) -> Vec<PathBuf> {
+    let moved = CACHE_VARIABLES.split_whitespace().filter_map(std::env::var_os).map(PathBuf::from);
+    let mut caches: Vec<PathBuf> = SHARED_CACHES
+        .split_whitespace()
+        .map(|cache| home.join(paths::native(cache.as_ref())))
+        .chain(moved)
+        .collect();
+    // A project that lies inside a cache folder is still a project.
+    caches.retain(|cache| cache.is_absolute() && !workspace.starts_with(cache) && !home.starts_with(cache));
+    caches
+}
+
 impl ValueClassifier {
     pub fn new(workspace: &Path, home: &Path) -> Self {
-        let moved = CACHE_VARIABLES.split_whitespace().filter_map(std::env::var_os).map(PathBuf::from);
-        let mut caches: Vec<PathBuf> = SHARED_CACHES
-            .split_whitespace()
-            .map(|cache| home.join(paths::native(cache.as_ref())))
-            .chain(moved)
-            .collect();
-        // A project that lies inside a cache folder is still a project.
-        caches
-            .retain(|cache| cache.is_absolute() && !workspace.starts_with(cache) && !home.starts_with(cache));
         Self {
             workspace: workspace.to_owned(),
-            caches,
+            caches: shared_caches(workspace, home),
             folders: RefCell::default(),
             tracked: RefCell::default(),
         }

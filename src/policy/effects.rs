@@ -13,8 +13,9 @@ use super::finding::subject;
 use super::rules::{self, Level};
 use super::zones::Zones;
 use crate::config::Config;
+use crate::disk::places::Places;
 use crate::preview::{Action, Prediction};
-use crate::store::{SideEffect, SideEffectKind};
+use crate::store::{Begin, SideEffect, SideEffectKind};
 use crate::text::matching::{one_of, wildcard};
 
 /// How much the preview knows of what a command writes.
@@ -149,6 +150,14 @@ pub fn is_usual_output(path: &Path, installs: bool) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     USUAL_OUTPUT.split_whitespace().any(|pattern| wildcard(pattern, &name))
         || (installs && one_of(&name, MANIFESTS))
+}
+
+/// Completes the description of an operation with what an undo must know about its command: the side effects that stay,
+/// and the shared caches that the command changes on purpose.
+pub fn describe_for_undo(begin: Begin, prediction: &Prediction, config: &Config) -> Begin {
+    let places = Places { cwd: begin.cwd.clone(), ..config.places.clone() };
+    let named_cache_paths = super::caches::named_cache_paths(prediction, &places);
+    Begin { side_effects: side_effects(prediction, config), named_cache_paths, ..begin }
 }
 
 /// Returns the effects of a command that restoring files does not take back, such as a push or a migration.

@@ -7,6 +7,7 @@
 mod always;
 mod at_risk;
 mod balanced;
+mod caches;
 mod call;
 mod context;
 mod coverage;

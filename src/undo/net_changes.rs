@@ -129,7 +129,7 @@ impl NetChanges {
         let begin = &operation.begin;
         let classifier =
             values.classifiers.entry(begin.workspace.clone()).or_insert_with(|| store.classifier(begin));
-        let change_classifier = ChangeClassifier::new(store, begin, classifier);
+        let change_classifier = ChangeClassifier::new(begin, classifier);
         let is_named =
             |path: &Path| request.only.iter().any(|only| path.starts_with(only) || only.starts_with(path));
         let mut taken = Vec::with_capacity(changes.len());

@@ -43,6 +43,11 @@ fn a_cache_that_the_command_named_comes_back() {
         "rm -r \"$HOME\"/.cache/*",
         "cd ~/.cache && rm -r tool",
         "bash -c 'echo new > ~/.cache/tool/log'",
+        "c=~/.cache; rm -r $c/tool",
+        "rm ~/.cache/tool/$(echo gol | rev)",
+        "dd if=a of=$HOME/.cache/tool/log",
+        "cd ../home; rm -r .cache",
+        "rm ~/.cache/tool/{log,{1..40}} 2>&-; true",
     ] {
         let scratch = Scratch::new(TOOL);
         scratch.agent(command);

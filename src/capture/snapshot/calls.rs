@@ -151,7 +151,7 @@ impl Call {
             local().flat_map(|action| program(action).into_iter().chain(action.unknown.iter().map(escape)));
         let is_unread = prediction.partial || prediction.parse_error.is_some();
         let unlisted = unlisted.chain(is_unread.then(|| "all that the command changes".into())).collect();
-        let begin = Begin { side_effects: effects::side_effects(prediction, config), ..begin };
+        let begin = effects::describe_for_undo(begin, prediction, config);
         Self { named, writes: effects::writes(prediction), unlisted, ..Self::new(key, begin) }
     }
 

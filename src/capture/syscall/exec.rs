@@ -182,11 +182,9 @@ impl ExecHandler {
         if decision.verdict == Verdict::Deny {
             return decision.reasons.into_iter().next();
         }
-        let begin = Begin {
-            session: trap.settings.session.clone(),
-            side_effects: policy::effects::side_effects(prediction, config),
-            ..Begin::new(Kind::Exec, command, places)
-        };
+        let begin =
+            Begin { session: trap.settings.session.clone(), ..Begin::new(Kind::Exec, command, places) };
+        let begin = policy::effects::describe_for_undo(begin, prediction, config);
         self.database_saves.open_call(trap, &begin, prediction);
         if self.database_saves.are_pending() {
             return None;

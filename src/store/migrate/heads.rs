@@ -7,6 +7,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::io;
+use std::path::PathBuf;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Deserialize;
@@ -15,16 +16,18 @@ use serde_json::Value;
 use super::Staging;
 use super::journals::{self, Later};
 use crate::disk::path_map::{PathMap, rebased};
+use crate::disk::value::shared_caches;
 use crate::disk::{Stat, Time};
 use crate::platform::locks;
+
 use crate::store::FORMAT;
 use crate::store::content::Writer;
 use crate::store::files::paths_in;
 use crate::store::operations::index;
 use crate::store::tracks::{self, Track};
 use crate::store::{
-    Content, Event, Kind, Operation, OperationId, PathChange, Progress, Remainder, Reverts, Store, Summary,
-    Target, Trashed, Version, journal, lines, replace_private,
+    Begin, Content, Event, Kind, Operation, OperationId, PathChange, Progress, Remainder, Reverts, Store,
+    Summary, Target, Trashed, Version, journal, lines, replace_private,
 };
 use crate::text::bytes_json::Bytes;
 
@@ -114,10 +117,20 @@ fn read(store: &Store, id: &OperationId) -> io::Result<Option<OldOperation>> {
     Ok(Some(OldOperation { operation, lines: kept, reverts, reversals, changes: None }))
 }
 
+/// Returns the shared caches that an old operation changed on purpose. The old formats do not record that, so a cache
+/// counts if the command's text has the name of its folder, such as `.npm`.
+fn named_caches(store: &Store, begin: &Begin) -> Vec<PathBuf> {
+    let command = begin.command.to_string_lossy();
+    let mut caches = shared_caches(&begin.workspace, &store.home);
+    caches.retain(|cache| cache.file_name().is_some_and(|name| command.contains(&*name.to_string_lossy())));
+    caches
+}
+
 /// Writes an operation's converted journal and head to the staging folder.
 fn write(store: &Store, old: &OldOperation, reverted_events: &[Event], staging: &Staging) -> io::Result<()> {
     let OldOperation { operation, changes, .. } = old;
-    let begin = crate::store::Begin { version: FORMAT, ..operation.begin.clone() };
+    let named_cache_paths = named_caches(store, &operation.begin);
+    let begin = Begin { version: FORMAT, named_cache_paths, ..operation.begin.clone() };
     let (summary, root) = match changes {
         Some(changes) => Summary::of(changes, store, &begin),
         None => (

@@ -75,6 +75,10 @@ pub struct Begin {
     pub is_edit_tool: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub side_effects: Vec<SideEffect>,
+    /// The paths that the command names, and that lie in a shared cache such as `~/.npm` or contain one. An undo restores
+    /// a shared cache only at these paths.
+    #[serde(default, with = "bytes_json::list", skip_serializing_if = "Vec::is_empty")]
+    pub named_cache_paths: Vec<PathBuf>,
     /// What the operation undoes, if it is a rollback or a redo.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reverts: Option<Box<Reverts>>,
@@ -287,6 +291,7 @@ impl Begin {
             static_capture: false,
             is_edit_tool: false,
             side_effects: Vec::new(),
+            named_cache_paths: Vec::new(),
             reverts: None,
         }
     }

@@ -94,7 +94,7 @@ impl Summary {
     ) -> (Self, Option<PathBuf>) {
         let (mut summary, mut root) = (Self::default(), None::<PathBuf>);
         let classifier = store.classifier(begin);
-        let change_classifier = ChangeClassifier::new(store, begin, &classifier);
+        let change_classifier = ChangeClassifier::new(begin, &classifier);
         for change in changes {
             for folder in change.paths().map(|path| path.parent().unwrap_or(path)) {
                 // Only reported changes count towards `root`.
