@@ -278,7 +278,7 @@ fn files_of(
                 let content = if stat.is_dir() {
                     Content::None
                 } else {
-                    Content::Trashed(Trashed { place, mtime: stat.mtime })
+                    Content::Trashed(Trashed::new(place, stat.mtime))
                 };
                 files.insert(original, Version::new(stat, content, None));
             }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::version::{Author, Content, Extra, PathChange, Unsaved, Version};
+use super::version::{Author, Content, Extra, KeptInode, PathChange, Unsaved, Version};
 use crate::disk;
 use crate::disk::change::ChangeKind;
 use crate::disk::path_map::{PathMap, rebased};
@@ -511,9 +511,10 @@ impl Composer {
             return self.tracks.len() - 1;
         };
         // A deleted hard link can be restored only from its own inode, so the track remembers where the trash has it.
-        let linked = track.before().filter(|version| version.has_other_names()).and_then(Version::trashed);
-        if let Some(place) = linked.map(Path::to_owned) {
-            track.extra.get_or_insert_default().kept_inode = Some(place);
+        let linked = track.before().filter(|version| version.has_other_names());
+        if let Some(Content::Trashed(trashed)) = linked.map(|version| &version.content) {
+            let kept = KeptInode { place: trashed.place.clone(), mtime: trashed.mtime, hash: trashed.backup };
+            track.extra.get_or_insert_default().kept_inode = Some(kept);
         }
         self.tracks[earlier].continue_with(track);
         earlier

@@ -13,6 +13,7 @@ use super::files::paths_in;
 use super::operations::index::{all_ids, needed_by_unfinished_rollbacks};
 use super::snapshots::checkpoints::Checkpoint;
 use super::snapshots::{SnapshotDir, frozen};
+use super::version::Content;
 use super::{Fault, Operation, OperationId, PathChange, Progress, Store, Version};
 use crate::disk::hash::Hash;
 use crate::disk::{self, parallel};
@@ -234,7 +235,8 @@ impl Check<'_> {
         let changes = || {
             (0..).zip(&journal.changes).filter(|(_, change)| !operation.has_expired_at(change.path_before()))
         };
-        checked.add(store, changes().flat_map(|(_, change)| change.versions()).filter_map(Version::hash));
+        checked
+            .add(store, changes().flat_map(|(_, change)| change.versions()).filter_map(Version::stored_hash));
         for (at, change) in changes() {
             let fault_of = |version: &Version| {
                 version.hash().map_or_else(|| version.fault(store), |hash| checked.faults[&hash])
@@ -243,16 +245,23 @@ impl Check<'_> {
                 old.hash().is_some()
                     || (!is_in_unfinished_rollback && belongs_in_trash(operation, at, change, old))
             };
-            let saved = change.destroyed().filter(is_kept);
+            let saved = change.destroyed().filter(is_kept).map(Version::restorable);
+            let saved = saved.as_ref();
             let fault = saved.and_then(fault_of);
             self.report.saved_files += u64::from(saved.is_some() && fault != Some(Fault::Missing));
             // An undo or a redo may have written to a file in the trash through another hard link, which is not a
-            // fault.
-            let may_be_written = operation.begin.reverts.is_some()
-                && saved.is_some_and(|old| old.trashed().is_some() && old.has_other_names());
+            // fault. Nor is a write by a program that has the deleted file open.
+            let may_be_written = |old: &Version| match &old.content {
+                Content::Trashed(trashed) => {
+                    trashed.was_open || (operation.begin.reverts.is_some() && old.has_other_names())
+                }
+                _ => false,
+            };
             let (kind, message) = match fault {
                 Some(Fault::Missing) => (Kind::Missing, "its saved copy is missing"),
-                Some(Fault::Altered) if !may_be_written => (Kind::Altered, "its saved copy has been altered"),
+                Some(Fault::Altered) if !saved.is_some_and(may_be_written) => {
+                    (Kind::Altered, "its saved copy has been altered")
+                }
                 _ if change.after.as_ref().and_then(fault_of) == Some(Fault::Altered) => {
                     (Kind::Altered, "the copy of what was written to it has been altered")
                 }

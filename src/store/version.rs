@@ -70,6 +70,13 @@ pub struct Trashed {
     /// The file's mtime when it arrived in the trash. If the mtime differs now, the file has been written since, for
     /// example through another hard link.
     pub mtime: Time,
+    /// The hash of a second copy in the content store. A file gets one if others could alter or delete it in the trash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backup: Option<Hash>,
+    /// Whether a program had the file open for writing when it was deleted. A later write is then that program's work,
+    /// and not damage.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub was_open: bool,
 }
 
 /// Why guard does not have a version's content. Snapshots store a variant by its position, so new variants go at the
@@ -166,12 +173,32 @@ pub struct Extra {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub taken_from: Option<Trashed>,
     /// Where the trash keeps the inode, if a file with several hard links was written and then deleted.
-    #[serde(with = "bytes_json::option", skip_serializing_if = "Option::is_none")]
-    pub kept_inode: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept_inode: Option<KeptInode>,
     /// Set if the change created the loose file of a git branch or tag, such as `.git/refs/heads/main`. Holds the ref's
     /// value in `packed-refs`, which the new file overrides, or an empty string if the ref was not packed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hidden_ref: Option<String>,
+}
+
+/// A hard-linked inode in a trash, as an operation left it after writing to it and deleting one of its links.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KeptInode {
+    #[serde(with = "bytes_json")]
+    pub place: PathBuf,
+    pub mtime: Time,
+    /// The hash of what the operation left in the file, if guard read that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hash: Option<Hash>,
+}
+
+impl KeptInode {
+    /// Returns whether somebody has changed the inode's content since, through one of its remaining links.
+    pub fn is_edited(&self) -> bool {
+        let Ok(Some(now)) = disk::lstat(&self.place) else { return false };
+        let hash_now = || Hash::of_file(&content::open(&self.place).ok()?, now.size).ok();
+        now.mtime != self.mtime && (self.hash.is_none() || self.hash != hash_now())
+    }
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -228,11 +255,36 @@ impl Version {
     pub fn in_trash(place: PathBuf) -> Option<Self> {
         let stat = disk::lstat(&place).ok()??;
         let xattrs = Some(meta::xattrs(&place));
-        Some(Self::new(stat, Content::Trashed(Trashed { place, mtime: stat.mtime }), xattrs))
+        Some(Self::new(stat, Content::Trashed(Trashed::new(place, stat.mtime)), xattrs))
     }
 
     pub fn hash(&self) -> Option<Hash> {
         if let Content::Blob(hash) = self.content { Some(hash) } else { None }
+    }
+
+    /// Returns the hash of whatever the content store holds for this version: its content, or a trashed file's backup.
+    pub fn stored_hash(&self) -> Option<Hash> {
+        if let Content::Trashed(trashed) = &self.content { trashed.backup } else { self.hash() }
+    }
+
+    /// Returns the version as it can be restored now. That differs only for a file that is missing from the trash or has
+    /// been altered there: what a program wrote to its open file is then included, and otherwise any backup takes the
+    /// file's place.
+    pub fn restorable(&self) -> Self {
+        let Content::Trashed(trashed) = &self.content else { return self.clone() };
+        if !trashed.was_open && trashed.backup.is_none() {
+            return self.clone();
+        }
+        let found = disk::lstat(&trashed.place).ok().flatten();
+        match (found, trashed.backup) {
+            _ if trashed.fault(&self.stat, found).is_none() => self.clone(),
+            (Some(now), _) if trashed.was_open && now.is_file() => {
+                let written = Trashed { mtime: now.mtime, backup: None, ..trashed.clone() };
+                Self::new(now, Content::Trashed(written), None)
+            }
+            (_, Some(backup)) => self.with_content(Content::Blob(backup)),
+            (_, None) => self.clone(),
+        }
     }
 
     pub fn trashed(&self) -> Option<&Path> {
@@ -295,8 +347,9 @@ impl Version {
             _ if self.stat.size > limit => None,
             Content::Blob(hash) => store.content.read(*hash).ok(),
             Content::Target(target) => Some(target.as_os_str().as_encoded_bytes().into()),
-            Content::Trashed(Trashed { place, mtime }) => {
+            Content::Trashed(Trashed { place, mtime, backup, .. }) => {
                 read_if_unchanged(place, &self.with_stat(Stat { mtime: *mtime, ..self.stat }))
+                    .or_else(|| store.content.read((*backup)?).ok())
             }
             Content::None | Content::NotSaved(_) => None,
         }
@@ -440,6 +493,10 @@ impl Fault {
 }
 
 impl Trashed {
+    pub fn new(place: PathBuf, mtime: Time) -> Self {
+        Self { place, mtime, backup: None, was_open: false }
+    }
+
     /// Returns what is wrong with the file in the trash, if anything. `was` is the file's stat before its deletion, and
     /// `found` is its stat in the trash now. guard never read the file, so only its size and mtime can reveal a write
     /// through another hard link.

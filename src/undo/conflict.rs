@@ -40,7 +40,11 @@ pub enum ConflictKind {
     Written,
     /// The path is a database whose present state cannot be saved.
     Unreachable,
+    /// The operation deleted the file, and a program that had the file open has written to it since.
+    WrittenWhileDeleted,
+    /// The saved version of the file is gone.
     SavedMissing,
+    /// The saved version of the file has been changed or damaged.
     SavedAltered,
 }
 
@@ -56,6 +60,7 @@ impl ConflictKind {
             Self::Git => "was changed by git after it ran",
             Self::Written => "is a database that was written to after it ran",
             Self::Unreachable => "is a database that cannot be reached",
+            Self::WrittenWhileDeleted => "was written to after it ran, by a program that still had it open",
             Self::SavedMissing => "cannot be restored: its saved copy is missing",
             Self::SavedAltered => "cannot be restored as it was: its saved copy has been altered",
         }

@@ -61,6 +61,17 @@ pub fn defer_to_latest(view: &View, located_tracks: &mut [LocatedTrack]) {
     }
 }
 
+/// Makes the goal restore its file as a copy, and reports that. Use this when the file's other hard links hold somebody's
+/// later edit, which restoring the old content through the shared inode would overwrite.
+pub fn restore_as_copy(pass: &mut PlanningPass<'_>, goal: &mut Goal) {
+    if let Wanted::Saved(old) = &mut goal.want
+        && old.has_other_names()
+    {
+        (old.stat.links, goal.shared_inode) = (1, None);
+        pass.plan.report.unlinked.push(goal.destination.clone());
+    }
+}
+
 /// Makes all links to one inode want the same version. The operations may have written through each link in turn, and
 /// only the version from before the first write is the original.
 pub fn agree_on_oldest_version(goals: &mut [Goal]) {
@@ -93,7 +104,7 @@ pub fn add_kept_inodes(view: &mut View, goals: &mut Vec<Goal>) {
         let Some(place) = goal
             .extra
             .as_ref()
-            .and_then(|extra| extra.kept_inode.as_deref())
+            .and_then(|extra| Some(extra.kept_inode.as_ref()?.place.as_path()))
             .or(old.trashed())
             .filter(|_| old.has_other_names())
         else {

@@ -19,7 +19,7 @@ use crate::disk::hash::Hash;
 use crate::disk::meta::Patch;
 use crate::disk::{self, Stat, git, value};
 use crate::store::tracks::Run;
-use crate::store::{Content, Fault, Unsaved, Version};
+use crate::store::{Content, Fault, KeptInode, Unsaved, Version};
 
 /// The result of verifying each piece of stored content, by its hash. `None` means that the content is sound.
 pub type Faults = FxHashMap<Hash, Option<Fault>>;
@@ -126,6 +126,13 @@ fn goal_of(pass: &mut PlanningPass<'_>, located: &LocatedTrack, context: &Contex
     }
     if !is_as_left || pass.plan.conflicts.len() > conflicts {
         goal.forget_place_in_trash();
+    }
+    // If the undone operations also wrote through another link, that link's own goal checks for later edits.
+    if goal.wanted_stored_version().is_some()
+        && !context.written_links.has_other_name_of(track)
+        && goal.extra.as_ref().and_then(|extra| extra.kept_inode.as_ref()).is_some_and(KeptInode::is_edited)
+    {
+        links::restore_as_copy(pass, &mut goal);
     }
     check_restorable(pass, located, &mut goal, context).then_some(goal)
 }
@@ -340,6 +347,13 @@ fn check_restorable(
         Content::None if has_expired && old.stat.is_dir() => Some(Fault::Missing),
         Content::None | Content::Target(_) => None,
     };
+    if fault.is_some() && !has_expired && old.trashed().is_some() {
+        let substitute = old.restorable();
+        if substitute != *old && (substitute.hash().is_none() || substitute.fault(pass.store).is_none()) {
+            restore_substitute(pass, path, goal, substitute);
+            return true;
+        }
+    }
     match fault {
         None => return true,
         // git updates the mtime of an object file instead of writing the same object again. That also changes the mtime
@@ -356,4 +370,27 @@ fn check_restorable(
     }
     // An altered copy in the trash is still restored, since it is better than no file.
     goal.in_trash.as_ref().is_some_and(|found| found.file_type() == old.stat.file_type())
+}
+
+/// Makes the goal restore `substitute`, which stands in for a file that is missing from the trash or was altered there.
+///
+/// The substitute is either the file's backup, or the file itself with what a program that had it open has written
+/// since. Such writes are later edits like any others: merging keeps them, and without merging they are a conflict. The
+/// inode itself comes back, so the program goes on writing to the right file.
+fn restore_substitute(pass: &mut PlanningPass<'_>, path: &Path, goal: &mut Goal, substitute: Version) {
+    let is_backup = substitute.hash().is_some();
+    goal.want = Wanted::Saved(substitute);
+    if is_backup {
+        // If the file is still in the trash, it was altered through another hard link.
+        if goal.in_trash.take().is_some() {
+            links::restore_as_copy(pass, goal);
+        }
+        return;
+    }
+    goal.patch.mtime = None;
+    if pass.request.merge {
+        pass.plan.report.merged.push(goal.destination.clone());
+    } else {
+        pass.conflict(path, ConflictKind::WrittenWhileDeleted);
+    }
 }

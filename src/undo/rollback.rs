@@ -273,7 +273,7 @@ impl<'a> Rollback<'a> {
         if is_stale {
             // The old steps are dropped first, so that two huge lists of steps are never in memory at once.
             plan.steps = Default::default();
-            let earlier = std::mem::replace(&mut plan, self.plan_for(Selection::of(latest), request)?);
+            let earlier = std::mem::replace(&mut plan, self.plan_with_remedy(Selection::of(latest))?);
             let does_more = plan.does_more_than(&earlier);
             plan.take_over_from(earlier);
             if (was_confirmed && does_more) || (!plan.conflicts.is_empty() && !request.force) {

@@ -208,7 +208,7 @@ impl Step {
         };
         match &self.action {
             Action::Trash => {
-                let Trashed { place, mtime } = trashed_by(change)?;
+                let Trashed { place, mtime, .. } = trashed_by(change)?;
                 keeping_saved_folder_mtime(store, place, || transfer::move_tree(path, place))?;
                 let has_other_time = change.before.as_ref().is_some_and(|old| old.stat.mtime != *mtime);
                 if has_other_time { meta::set_mtime(place, *mtime) } else { Ok(()) }

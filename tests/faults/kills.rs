@@ -214,7 +214,9 @@ fn a_killed_apply_rolls_back() {
 #[test]
 fn a_killed_gc_leaves_each_tree_whole_or_says_that_it_expired() {
     let prepare = |scratch: &Scratch| {
-        scratch.bash("for d in d?; do mkdir $d/build; (cd $d/build; touch $(seq 150)); done").ok();
+        // A tree goes to the trash whole only if it is big and holds no hard-linked work.
+        let make_whole = "rm $d/hard; cp $d/a $d/hard; mkdir $d/build; (cd $d/build; touch $(seq 150))";
+        scratch.bash(&format!("for d in d?; do {make_whole}; done")).ok();
         limits(scratch, "max_size = 1");
         (1..=6).map(|d| (format!("d{d}"), run(scratch, &format!("rm -rf d{d}")))).collect::<Vec<_>>()
     };

@@ -108,9 +108,9 @@ fn restores_what_a_rollback_removed_and_names_that_are_not_text() {
 
 #[test]
 fn refuses_an_altered_copy_and_places_that_are_not_the_users() {
-    let scratch = Scratch::new("echo a > a; ln a twin; echo b > b");
+    let scratch = Scratch::new("echo a > a; echo b > b");
     scratch.did("rm a b");
-    scratch.bash("echo more >> twin").ok();
+    scratch.bash("echo more >> $(grep -rlx a ../store/trash)").ok();
     scratch.run("trash restore a").exits(1).says("has been altered");
     scratch.run("trash restore b --to ../store/b").exits(125).says("guard's own files");
     scratch.exec("guard trash restore b").exits(125).says("only what its own session deleted");

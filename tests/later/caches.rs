@@ -47,7 +47,7 @@ fn a_cache_that_the_command_named_comes_back() {
         "rm ~/.cache/tool/$(echo gol | rev)",
         "dd if=a of=$HOME/.cache/tool/log",
         "cd ../home; rm -r .cache",
-        "rm ~/.cache/tool/{log,{1..40}} 2>&-; true",
+        "rm -f ~/.cache/tool/{log,{1..40}}",
     ] {
         let scratch = Scratch::new(TOOL);
         scratch.agent(command);

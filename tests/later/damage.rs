@@ -8,8 +8,9 @@ const BIG_TREE: &str =
 
 #[test]
 fn a_tree_that_was_altered_in_the_trash_is_not_passed_off_as_the_original() {
-    for harm in ["echo changed > twin", "rm $(find $GUARD_HOME/trash -name 77)"] {
-        let scratch = Scratch::new(&format!("{BIG_TREE}; ln big/sub/f twin"));
+    for harm in ["echo changed > $(find $GUARD_HOME/trash -name f)", "rm $(find $GUARD_HOME/trash -name 77)"]
+    {
+        let scratch = Scratch::new(BIG_TREE);
         scratch.agent("rm -rf big");
         scratch.user(harm);
         scratch.refuses("rollback").says("has been altered");
@@ -22,7 +23,10 @@ fn a_tree_that_was_altered_in_the_trash_is_not_passed_off_as_the_original() {
 fn a_write_in_the_instant_after_a_tree_went_to_the_trash_is_noticed() {
     for _ in 0..10 {
         let scratch = Scratch::new(BIG_TREE);
-        scratch.bash("guard exec --yes 'rm -rf big; echo changed >&3' 3>> big/1").ok();
+        scratch.user(
+            "mkfifo ../gone; (read < ../gone; echo changed >> $(echo $GUARD_HOME/trash/*/*/1)) &
+            guard exec --yes 'rm -rf big; echo > ../gone'; wait $!",
+        );
         scratch.refuses("rollback").says("has been altered");
     }
 }

@@ -11,6 +11,7 @@ mod git_histories;
 mod merge;
 mod order;
 mod same_bytes;
+mod still_reachable;
 mod turns;
 
 use common::{Done, Scratch};

@@ -80,14 +80,6 @@ fn and_is_saved_if_the_command_then_overwrites_it() {
 }
 
 #[test]
-fn a_trashed_file_written_through_its_twin_is_not_passed_off_as_the_original() {
-    let scratch = Scratch::new("echo old > a; ln a b");
-    scratch.exec("rm a").ok();
-    scratch.bash("echo changed > b").ok();
-    scratch.rollback(&[]).exits(1).says("altered");
-}
-
-#[test]
 fn an_edit_inside_a_restored_tree_stops_the_redo() {
     let scratch = Scratch::new(BIG_TREE);
     scratch.exec("rm -rf big").ok();

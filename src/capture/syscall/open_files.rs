@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
@@ -16,6 +16,7 @@ use super::host::{self, Located};
 use super::operations::HeldFile;
 use crate::capture::processes::unless_gone;
 use crate::disk::Stat;
+use crate::platform::linux::process;
 
 /// Returns the files that the process has open or mapped for writing. It can change those with no system call that the
 /// supervisor traps.
@@ -30,10 +31,25 @@ pub fn files_open_for_writing(caller: Caller) -> io::Result<Vec<HeldFile>> {
     Ok(held)
 }
 
+/// Returns whether any process that the supervisor may inspect, guarded or not, has a file below `folder` open for
+/// writing.
+pub fn is_any_written_below(folder: &Path) -> bool {
+    let descriptors =
+        process::all().into_iter().filter_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).ok());
+    descriptors.flatten().flatten().any(|link| {
+        fs::read_link(link.path()).is_ok_and(|file| file.starts_with(folder))
+            && is_writable(&link).unwrap_or(false)
+    })
+}
+
+/// Returns whether the descriptor that a link in `/proc/PID/fd` stands for was opened for writing. The link's own mode
+/// shows that.
+fn is_writable(link: &fs::DirEntry) -> io::Result<bool> {
+    Ok(link.metadata()?.mode() & libc::S_IWUSR != 0)
+}
+
 fn held_through(caller: Caller, link: &fs::DirEntry) -> io::Result<Option<HeldFile>> {
-    // The mode of a link in `/proc/PID/fd` shows whether the descriptor was opened for writing.
-    let access = link.metadata()?.mode() & 0o600;
-    if access & 0o200 == 0 {
+    if !is_writable(link)? {
         return Ok(None);
     }
     let stat = Stat::from(fs::metadata(link.path())?);

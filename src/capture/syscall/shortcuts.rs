@@ -9,7 +9,7 @@ use std::{fs, io};
 use super::resolve::Target;
 use super::state::ChangeState;
 use super::trap::Trap;
-use super::{admission, lookup};
+use super::{admission, lookup, open_files};
 use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, clock, content, mounts};
 use crate::error::OrLog;
@@ -121,6 +121,8 @@ fn may_remove_whole(state: &mut ChangeState, trap: &Trap<'_>, target: &Target) -
         && state.may_act_for(trap, target)
         && is_big_and_removable(path)
         && !has_mounts()
+// Only a file that is deleted by itself can be marked as open, so that an undo keeps what is written to it later.
+&& !open_files::is_any_written_below(path)
         && trap.settings.listener.get().is_some_and(|listener| listener.is_waiting(trap.notification.id))
 }
 

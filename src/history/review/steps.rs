@@ -208,7 +208,7 @@ impl Histories {
                     gone.as_mut().filter(|it| it.unsaved().is_some() && !step.change.rewritten)
                 {
                     let place = step.change.path.clone();
-                    unread.content = Content::Trashed(Trashed { place, mtime: unread.stat.mtime });
+                    unread.content = Content::Trashed(Trashed::new(place, unread.stat.mtime));
                 }
                 let change = PathChange::between(from, gone, None, step.change.order);
                 self.add(earlier, Step { change, ..step.clone() });

@@ -158,11 +158,22 @@ pub fn dates_mapped_writes(file: &File) -> bool {
 /// Takes a write lease, and returns whether that succeeded. The kernel grants one only if nobody else has the file
 /// open. Closing the file releases the lease.
 pub fn take_lease(file: &File) -> bool {
+    set_lease(file, libc::F_WRLCK).is_ok()
+}
+
+/// Returns whether some process has `file` open for writing, which is the one reason for which the kernel refuses a read
+/// lease with `EAGAIN`. The answer is no on a filesystem without leases, and for another user's file.
+pub fn is_open_for_writing(file: &File) -> bool {
+    set_lease(file, libc::F_RDLCK).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
+}
+
+fn set_lease(file: &File, kind: i32) -> io::Result<()> {
     // If another process opens the file during the lease, this process gets a signal. The default, SIGIO, would kill
     // it, so ask for SIGURG, which is ignored.
     const F_SETSIG: i32 = 10;
     // SAFETY: the descriptor is open, and the command takes an integer.
     unsafe { libc::fcntl(file.as_raw_fd(), F_SETSIG, libc::SIGURG) };
     // SAFETY: the descriptor is open, and the command takes an integer.
-    unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, libc::F_WRLCK) == 0 }
+    let is_granted = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLEASE, kind) } == 0;
+    if is_granted { Ok(()) } else { Err(io::Error::last_os_error()) }
 }

@@ -123,3 +123,8 @@ pub fn dates_mapped_writes(_file: &File) -> bool {
 pub fn take_lease(_file: &File) -> bool {
     false
 }
+
+/// Returns false, since macOS has no file leases with which to find that out.
+pub fn is_open_for_writing(_file: &File) -> bool {
+    false
+}

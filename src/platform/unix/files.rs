@@ -242,6 +242,12 @@ pub fn take_lease(file: &File) -> bool {
     os::files::take_lease(file)
 }
 
+/// Returns whether some process is known to have `file` open for writing. Close `file` soon afterwards, since the check
+/// may leave a lease on it that holds up writers.
+pub fn is_open_for_writing(file: &File) -> bool {
+    os::files::is_open_for_writing(file)
+}
+
 /// Maps one of the store's files into memory, and loads each page only when it is read. The file must be one that guard
 /// only ever replaces whole, and never writes in place.
 pub fn map_for_lookups(file: &File) -> io::Result<Mmap> {

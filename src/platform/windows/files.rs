@@ -318,6 +318,12 @@ pub fn map_for_lookups(file: &File) -> io::Result<Mmap> {
     map_own_file(file)
 }
 
+/// Returns false, since Windows has no file leases.
 pub fn take_lease(_file: &File) -> bool {
+    false
+}
+
+/// Returns false, since Windows has no file leases with which to find that out.
+pub fn is_open_for_writing(_file: &File) -> bool {
     false
 }

@@ -55,7 +55,7 @@ pub fn stored_versions_of(store: &Store, operation: &Operation) -> Result<Vec<St
             may_be_derived.then(|| classifier.value(path, false).folder().map(Path::to_owned)).flatten();
         for (version, is_old) in [(&change.before, change.destroyed().is_some()), (&change.after, false)] {
             let original = || cache.clone().unwrap_or_else(|| path.to_owned());
-            let hash = version.as_ref().and_then(|version| version.hash());
+            let hash = version.as_ref().and_then(|version| version.stored_hash());
             stored.extend(hash.map(|hash| StoredVersion {
                 hash,
                 original: original(),

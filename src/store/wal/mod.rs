@@ -4,6 +4,7 @@
 //! touched name and inode was before its first change, and what was there afterwards. When the operation
 //! closes, or is recovered after a crash, that is reduced to a journal of changes and the log is deleted.
 
+mod backups;
 mod copy;
 mod editor;
 
@@ -26,6 +27,7 @@ pub use editor::Editor;
 pub use record::{NodeId, Touch};
 pub use recorder::{ChangeTarget, Involvement, RecordError, Recorder, await_holders};
 
+use self::backups::Backups;
 use self::log::Wal;
 use self::observe::observe;
 use self::record::OldContent;
@@ -79,7 +81,8 @@ pub(super) fn journal_of(store: &Store, operation: &Operation) -> Result<Option<
     let Some((mut reduction, is_torn)) = reduce_now(store, operation)? else { return Ok(None) };
     reduction.add_written(&written::read(store, &operation.id));
     if is_closed && !is_torn && crate::platform::outer::operation().is_none() {
-        persist(store, &operation.id, &operation.begin, &mut reduction, &operation.trashes)
+        let backups = Backups::new(store, &operation.begin);
+        persist(store, &operation.id, &operation.begin, &mut reduction, backups, &operation.trashes)
             .or_log("write a journal");
     }
     Ok(Some(Journal { changes: reduction.changes, is_torn }))
@@ -112,11 +115,13 @@ fn persist(
     id: &OperationId,
     begin: &Begin,
     reduction: &mut Reduction,
+    mut backups: Backups,
     trashes: &[std::path::PathBuf],
 ) -> io::Result<()> {
     let writer = store.content.writer()?;
     let ingested = reduction.ingest_large_copies(&writer);
     writer.commit()?;
+    backups.protect_all(&mut reduction.changes).or_log("back up deleted files");
     if !reduction.changes.is_empty() {
         journal::write(store, id, &begin.workspace, &reduction.changes)?;
     }

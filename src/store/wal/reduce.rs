@@ -12,7 +12,7 @@ use crate::disk::{self, Stat, Time, content};
 use crate::error::OrLog;
 use crate::platform::files::take_lease;
 use crate::store::content::Writer;
-use crate::store::{Author, Content, PathChange, Stamp, Trashed, Unsaved, Version};
+use crate::store::{Author, Content, KeptInode, PathChange, Stamp, Trashed, Unsaved, Version};
 
 /// If the recording process was killed, its command may have written for this many seconds after that process's last
 /// sign of life.
@@ -180,7 +180,7 @@ impl Reduction {
             .filter(|change| change.may_be_packed())
             .flat_map(|change| &mut change.before)
         {
-            let Content::Trashed(Trashed { place, mtime }) = old.content.clone() else { continue };
+            let Content::Trashed(Trashed { place, mtime, .. }) = old.content.clone() else { continue };
             let ingest = || {
                 // The file must be closed and have no other link, or somebody could still write to it.
                 let is_closed = take_lease(&content::open(&place).ok()?);
@@ -240,7 +240,9 @@ fn change_of(
         && let Some(trash) =
             log_state.node(node).kept.filter(|_| change.before.as_ref().is_some_and(Version::has_other_names))
     {
-        change.extra_mut().kept_inode = Some(log_state.kept_path(node, trash));
+        let place = log_state.kept_path(node, trash);
+        let mtime = disk::lstat(&place).ok().flatten().map(|stat| stat.mtime).unwrap_or_default();
+        change.extra_mut().kept_inode = Some(KeptInode { place, mtime, hash: None });
     }
     change
 }
@@ -259,7 +261,7 @@ fn version_before(log_state: &LogState, id: NodeId, is_gone: bool) -> Option<Ver
     let stat = **node.was.as_ref()?;
     let in_trash = |place: PathBuf, may_have_another_time: bool| {
         let found = may_have_another_time.then(|| disk::lstat(&place).ok().flatten()).flatten();
-        Content::Trashed(Trashed { mtime: found.unwrap_or(stat).mtime, place })
+        Content::Trashed(Trashed::new(place, found.unwrap_or(stat).mtime))
     };
     let kept = node.kept.filter(|_| is_gone).map(|trash| log_state.kept_path(id, trash));
     let content = match (node.content().filter(|_| node.is_rewritten() || !stat.is_file()), kept) {

@@ -143,7 +143,7 @@ impl Arranger<'_, '_> {
         is_quiet: bool,
     ) -> usize {
         let stat = self.pass.view.stat(handle);
-        let content = Content::Trashed(place.unwrap_or(Trashed { place: PathBuf::new(), mtime: stat.mtime }));
+        let content = Content::Trashed(place.unwrap_or(Trashed::new(PathBuf::new(), stat.mtime)));
         let disk_path = self.pass.view.disk_path(handle).unwrap_or(path).to_owned();
         let change = PathChange::between(disk_path, Some(Version::new(stat, content, None)), None, UNORDERED);
         let change = self.steps.add_change(change, is_quiet);

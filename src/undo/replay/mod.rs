@@ -117,7 +117,7 @@ impl<'a> Replay<'a> {
                     .trashes
                     .folder_for(self.store, &mut self.head, &path, stat)?
                     .join(number.to_string());
-                *trashed = Trashed { place, mtime: stat.mtime };
+                *trashed = Trashed::new(place, stat.mtime);
             }
         }
         let put = |path: &Path, size: u64| {
@@ -382,8 +382,7 @@ impl<'a> Replay<'a> {
     /// Moves an unexpected file at `path` to the trash, and records that as a change of its own.
     fn move_aside(&mut self, path: &Path) -> io::Result<()> {
         let (stat, place) = self.new_place_in_trash(path)?;
-        let old =
-            Version::new(stat, Content::Trashed(Trashed { place: place.clone(), mtime: stat.mtime }), None);
+        let old = Version::new(stat, Content::Trashed(Trashed::new(place.clone(), stat.mtime)), None);
         let order = self.changes.first().map_or(UNORDERED, |first| first.order);
         self.changes.push(PathChange::between(path.to_owned(), Some(old), None, order));
         self.write_journal().and_then(|()| transfer::move_tree(path, &place))

@@ -65,7 +65,9 @@ pub fn by(store: &Store, operation: &Operation) -> Result<Vec<Saved>> {
         let path = change.path_before();
         let is_restorable =
             change.kind.is_some() && operation.still_has(at) && !operation.has_expired_at(path);
-        let Some(version) = change.destroyed().filter(|_| is_restorable) else { continue };
+        let Some(version) = change.destroyed().filter(|_| is_restorable).map(Version::restorable) else {
+            continue;
+        };
         let is_back = || !operation.reversals.is_empty() && path.symlink_metadata().is_ok();
         let is_still_saved = match &version.content {
             // A partial rollback may have emptied the saved folder.
@@ -79,7 +81,7 @@ pub fn by(store: &Store, operation: &Operation) -> Result<Vec<Saved>> {
         };
         all.extend(is_still_saved.then(|| Saved {
             path: path.into(),
-            version: version.clone(),
+            version,
             deleted: change.after.is_none(),
         }));
     }

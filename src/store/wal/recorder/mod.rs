@@ -19,6 +19,7 @@ pub use self::involvement::Involvement;
 use self::paths::PathLog;
 pub use self::paths::{ChangeTarget, RecordError};
 use self::saver::Saver;
+use super::backups::Backups;
 use super::log::Wal;
 use super::observe::observe;
 use super::record::Touch;
@@ -281,14 +282,16 @@ impl Recorder {
 
     /// Turns the log into a journal, in the background if that is slow. After a failure, the next reader tries again.
     fn write_journal(&self, mut reduction: Reduction, lock: fs::File) {
-        let is_quick = reduction.changes.len() <= FEW_CHANGES
+        let mut backups = Backups::new(&self.store, &self.head.begin);
+        let is_quick = backups.protect_first_few(&mut reduction.changes)
+            && reduction.changes.len() <= FEW_CHANGES
             && !self.store.has_background_work()
             && !reduction.changes.iter().any(PathChange::may_be_packed);
         let (store, id, begin) = (self.store.clone(), self.head.id.clone(), self.head.begin.clone());
         let trashes = self.log.state().outside_trashes().to_vec();
-        let mut job = move || {
+        let job = move || {
             reduction.add_written(&written::read(&store, &id));
-            super::persist(&store, &id, &begin, &mut reduction, &trashes).or_log("write a journal");
+            super::persist(&store, &id, &begin, &mut reduction, backups, &trashes).or_log("write a journal");
             locks::release(&lock).or_log("unlock a log");
         };
         match self.store.background.as_ref().filter(|_| !is_quick) {

@@ -1,6 +1,6 @@
 //! Saves what a change is about to destroy: a file's metadata, its content, or the inode itself.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::inherited::InheritedFiles;
 use super::paths::{ChangeTarget, PathLog};
-use crate::disk::{self, Unlock, content, meta};
+use crate::disk::{self, Stat, Unlock, content, git, meta, parallel};
 use crate::error::OrLog;
 use crate::store::content::Writer;
 use crate::store::trash::Trashes;
@@ -156,7 +156,7 @@ impl Saver<'_> {
         let log_state = self.log.state();
         let can_move = |node: &NodeId| log_state.node(*node).kept.is_none() && !log_state.has_slots_in(*node);
         let Some(node) = target.existing.filter(can_move) else { return Ok(false) };
-        if self.has_copy_of_inherited(target) {
+        if self.has_copy_of_inherited(target) || self.holds_hard_linked_work(target) {
             return Ok(false);
         }
         let Some(trash) = self.trash_near(target)? else { return Ok(false) };
@@ -169,6 +169,27 @@ impl Saver<'_> {
             self.log.wal.record(Record::Released(node));
         }
         moved
+    }
+
+    /// Returns whether the target is a folder that holds a hard-linked file of the user's work. Such a folder is deleted
+    /// file by file, since only a file that has a record of its own can get a backup.
+    fn holds_hard_linked_work(&self, target: &ChangeTarget<'_>) -> bool {
+        if !target.found.is_some_and(|found| found.is_dir()) {
+            return false;
+        }
+        let classifier = self.store.classifier(&self.head.begin);
+        let is_work = |folder: &Path| classifier.value(folder, true).is_work() && !git::is_object(folder);
+        let mut folders = Vec::from_iter(is_work(target.path).then(|| target.path.to_owned()));
+        // The tree is searched one level at a time, and the folders of a level on several threads.
+        while !folders.is_empty() {
+            let Some(found) =
+                parallel::map(folders, subfolders_unless_linked).into_iter().collect::<Option<Vec<_>>>()
+            else {
+                return true;
+            };
+            folders = found.into_iter().flatten().filter(|folder| is_work(folder)).collect();
+        }
+        false
     }
 
     /// Returns a path in the trash on the target's own filesystem, where a replacement for the target can be prepared.
@@ -221,4 +242,17 @@ impl Saver<'_> {
         self.trashes.folders().for_each(|folder| drop(fs::remove_dir(folder)));
         Ok(())
     }
+}
+
+/// Returns the subfolders of `folder`, or `None` if a file directly in it has several hard links.
+fn subfolders_unless_linked(folder: PathBuf) -> Option<Vec<PathBuf>> {
+    let mut subfolders = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        match entry.metadata().map(Stat::from) {
+            Ok(stat) if stat.is_dir() => subfolders.push(entry.path()),
+            Ok(stat) if stat.is_file() && stat.links > 1 => return None,
+            _ => {}
+        }
+    }
+    Some(subfolders)
 }
