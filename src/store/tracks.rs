@@ -416,7 +416,9 @@ impl Run {
         // A deletion counts as last even if a write was seen later, because writing to a deleted file through an open
         // descriptor does not bring the file back.
         let deletes_the_file = next.after.is_none() && inode(&next.before) == inode(&self.after);
-        let ends_last = next.order.1 >= self.order.1 || !overlaps || deletes_the_file;
+        // If this run found its file already replaced, `next` is what replaced it, however late the run noticed that.
+        let was_replaced = self.after.as_ref().and_then(Version::unsaved) == Some(Unsaved::Overwritten);
+        let ends_last = next.order.1 >= self.order.1 || !overlaps || deletes_the_file || was_replaced;
         let saved_and_left =
             self.before.as_ref().filter(|old| old.unsaved().is_none()).zip(next.after.as_ref());
         self.rewritten |= next.rewritten

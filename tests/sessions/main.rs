@@ -11,6 +11,7 @@ mod identity;
 mod keeping;
 mod like_bash;
 mod puppet;
+mod two_guards;
 
 use common::tree::Tree;
 use common::{Done, Scratch};

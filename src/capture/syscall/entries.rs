@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
+use rustix::fs::{CWD, RenameFlags, renameat_with};
+
 use super::failure::Unresolved;
 use super::outcome::{Handled, PASS, Stop};
 use super::resolve::Target;
 use super::state::{ChangeState, Rename};
 use super::trap::Trap;
 use super::{admission, lookup};
-use crate::disk;
+use crate::disk::{self, git};
 use crate::platform::calls::PathArgument;
 use crate::platform::seccomp::Reply;
 use crate::store::Touch;
@@ -100,6 +102,7 @@ pub fn rename(
     if replaces && !to.found.is_some_and(|found| found.is_mine()) && !may_change_entry(&to.path) {
         return Err(PASS);
     }
+
     if source_admitted.is_ok() {
         let (_, source) = lookup::change_target(trap, &from)?;
         admission::pass_tripwire(trap, &source)?;
@@ -107,6 +110,7 @@ pub fn rename(
         recorder
             .log
             .touch(&source, if flags & !libc::RENAME_NOREPLACE == 0 { Touch::Vacate } else { Touch::Fill });
+
         if source.holds_old() || moved.is_dir() {
             state.last_rename = Some(Rename { caller: trap.caller, source: from.path.clone(), moved });
         }
@@ -122,7 +126,46 @@ pub fn rename(
         recorder.saver().save_inode(&target)?;
     }
     recorder.log.touch(&target, Touch::Fill);
+
+    if source_admitted.is_ok() && rename_for_caller(state, trap, &from, &to, flags)? {
+        return Err(Stop::Reply(Reply::Return(0)));
+    }
     Ok(())
+}
+
+/// Carries out a rename in the caller's place, and records its outcome at once. Returns false, and leaves the rename to
+/// the kernel, if the supervisor cannot do exactly what the caller would.
+///
+/// The outcome of a call that the kernel carries out is recorded some milliseconds later. If another process, such as a
+/// command under a second guard, moved or deleted the file in between, the log would lose track of the file.
+fn rename_for_caller(
+    state: &mut ChangeState,
+    trap: &mut Trap<'_>,
+    from: &Target,
+    to: &Target,
+    flags: u32,
+) -> Handled<bool> {
+    let tag = trap.operations[trap.operation].tag;
+    let is_possible = flags & !libc::RENAME_NOREPLACE == 0
+        // Editors refresh git's index just after a command has replaced it, and that must not look like an edit.
+        && git::name_in_git_folder(&to.path).is_none()
+        // If a signal could restart the call, its second attempt would find the source gone.
+        && trap.settings.listener.get().is_some_and(|listener| listener.shields_from_signals)
+        && state.may_act_for(trap, from)
+        && state.may_act_for(trap, to)
+        && trap.operations.view.in_flight.oldest(tag).is_none();
+    let Some(recorder) = trap.operations[trap.operation].open_recorder().filter(|_| is_possible) else {
+        return Ok(false);
+    };
+    let source = recorder.log.target(from.folder.as_ref(), &from.path, from.found)?;
+    let destination = recorder.log.target(to.folder.as_ref(), &to.path, to.found)?;
+    recorder.flush()?;
+    if renameat_with(CWD, &from.path, CWD, &to.path, RenameFlags::from_bits_retain(flags)).is_err() {
+        return Ok(false);
+    }
+    state.last_rename = None;
+    recorder.log.mark_renamed(&source, &destination);
+    Ok(true)
 }
 
 pub fn link(state: &mut ChangeState, trap: &mut Trap<'_>, from: PathArgument, to: PathArgument) -> Handled {

@@ -15,7 +15,11 @@ const NOTIF_SET_FLAGS: u32 = 0x4008_2104;
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 
 /// The descriptor through which a seccomp filter hands over calls, and through which they are answered.
-pub struct Listener(OwnedFd);
+pub struct Listener {
+    fd: OwnedFd,
+    /// Whether no signal but a fatal one can interrupt a call once the listener has received it.
+    pub shields_from_signals: bool,
+}
 
 /// A trapped system call, whose thread is stopped until the listener replies.
 #[derive(Debug, Clone, Copy)]
@@ -61,10 +65,10 @@ pub fn install(program: &[Instruction]) -> io::Result<Listener> {
     // This flag keeps a signal from interrupting a call while the supervisor handles it. Kernels before 5.19 refuse the
     // flag.
     let attempt = || match with(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
-        Err(error) if error.raw_os_error() == Some(libc::EINVAL) => with(0),
-        result => result,
+        Err(error) if error.raw_os_error() == Some(libc::EINVAL) => with(0).map(|fd| (fd, false)),
+        result => result.map(|fd| (fd, true)),
     };
-    let fd = match attempt() {
+    let (fd, shields_from_signals) = match attempt() {
         // Without CAP_SYS_ADMIN, a filter needs `no_new_privs`. That is set only now, since it stops setuid programs
         // from working.
         Err(error) if error.raw_os_error() == Some(libc::EACCES) => {
@@ -74,9 +78,9 @@ pub fn install(program: &[Instruction]) -> io::Result<Listener> {
         result => result?,
     };
     // SAFETY: the call returned a new descriptor that nothing else owns.
-    let listener = Listener(unsafe { OwnedFd::from_raw_fd(fd as i32) });
+    let listener = Listener { fd: unsafe { OwnedFd::from_raw_fd(fd as i32) }, shields_from_signals };
     // SAFETY: the request takes an integer. Kernels before 6.6 refuse it, and are only slower.
-    unsafe { libc::ioctl(listener.0.as_raw_fd(), NOTIF_SET_FLAGS as _, SYNC_WAKE_UP) };
+    unsafe { libc::ioctl(listener.fd.as_raw_fd(), NOTIF_SET_FLAGS as _, SYNC_WAKE_UP) };
     Ok(listener)
 }
 
@@ -87,7 +91,7 @@ impl Listener {
         let data = libc::seccomp_data { nr: 0, arch: 0, instruction_pointer: 0, args: [0; 6] };
         let mut raw = libc::seccomp_notif { id: 0, pid: 0, flags: 0, data };
         // SAFETY: the request fills in this structure, which it wants zeroed.
-        check(unsafe { libc::ioctl(self.0.as_raw_fd(), NOTIF_RECV as _, &mut raw) }).ok()?;
+        check(unsafe { libc::ioctl(self.fd.as_raw_fd(), NOTIF_RECV as _, &mut raw) }).ok()?;
         let libc::seccomp_data { nr, arch, args, .. } = raw.data;
         Some(Notification { id: raw.id, tid: raw.pid as i32, arch, number: nr as u32, args })
     }
@@ -101,26 +105,26 @@ impl Listener {
         };
         let raw = libc::seccomp_notif_resp { id, val, error, flags };
         // SAFETY: the request reads this structure.
-        unsafe { libc::ioctl(self.0.as_raw_fd(), NOTIF_SEND as _, &raw) };
+        unsafe { libc::ioctl(self.fd.as_raw_fd(), NOTIF_SEND as _, &raw) };
     }
 
     /// Returns whether the trapped call `id` still waits for its reply, which proves that its thread id has not been
     /// reused.
     pub fn is_waiting(&self, id: u64) -> bool {
         // SAFETY: the request reads one integer.
-        unsafe { libc::ioctl(self.0.as_raw_fd(), NOTIF_ID_VALID as _, &id) == 0 }
+        unsafe { libc::ioctl(self.fd.as_raw_fd(), NOTIF_ID_VALID as _, &id) == 0 }
     }
 }
 
 /// Wraps a listener that another process has installed and sent over a socket.
 impl From<OwnedFd> for Listener {
     fn from(fd: OwnedFd) -> Self {
-        Self(fd)
+        Self { fd, shields_from_signals: false }
     }
 }
 
 impl AsFd for Listener {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
+        self.fd.as_fd()
     }
 }

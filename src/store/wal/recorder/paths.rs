@@ -11,7 +11,7 @@ use crate::disk::spelling::{self, Spellings};
 use crate::disk::{self, Stat, git_index};
 use crate::store::wal::log::Wal;
 use crate::store::wal::observe::{Observed, observe_some};
-use crate::store::wal::record::{NodeId, Record, SlotId, Touch};
+use crate::store::wal::record::{NodeId, NodeState, Record, SlotId, Touch};
 use crate::store::wal::state::{LogState, ROOT};
 use crate::text::escape::escape;
 
@@ -198,6 +198,9 @@ impl PathLog {
         let Some(id) = log_state.slot_of(folder, name) else {
             let known = found
                 .and_then(|stat| log_state.node_of(&stat).filter(|id| log_state.node(*id).was.is_some()));
+            if known.is_some_and(|node| self.was_moved_by_others(node)) {
+                return Err(RecordError::ChangedByOthers(path.into()));
+            }
             let id = log_state.slots.len() as SlotId;
             return Ok((id, self.start_slot(folder, name, found, known)));
         };
@@ -234,6 +237,24 @@ impl PathLog {
         } else {
             Err(RecordError::ChangedByOthers(path.into()))
         }
+    }
+
+    /// Returns whether the operation has changed this file, and another process has since moved it away from where the
+    /// log last saw it.
+    fn was_moved_by_others(&self, id: NodeId) -> bool {
+        let (log_state, node) = (self.state(), self.state().node(id));
+        let slot = log_state.slot(node.last_slot);
+        let is_changed = node.saved.is_some() || slot.before != slot.now;
+        let has_one_name = node.was.as_ref().is_some_and(|was| !was.is_dir() && was.links == 1);
+        let is_still_there = || {
+            let found = disk::lstat(&log_state.path_after(node.last_slot));
+            found.is_ok_and(|found| found.is_some_and(|found| log_state.node_of(&found) == Some(id)))
+        };
+        is_changed
+            && has_one_name
+            && slot.now == Some(id)
+            && slot.touch <= Some(Touch::Alter)
+            && !is_still_there()
     }
 
     /// Returns whether a file with this `stat` shows no sign of an edit by another process since the log last saw it.
@@ -314,6 +335,26 @@ impl PathLog {
         if self.state().slot(target.slot).touch == Some(Touch::Vacate) {
             self.wal.record_unstamped(Record::Seen(target.slot, None, None));
         }
+    }
+
+    /// Records that guard itself has just renamed `source` to `destination`, while no other system call of the operation
+    /// was under way. The destination is still observed later, since a process may have the file open.
+    pub fn mark_renamed(&mut self, source: &ChangeTarget<'_>, destination: &ChangeTarget<'_>) {
+        // The source is still there if the two paths are links to one inode, or differ only in case.
+        let (Ok(None), Ok(Some(stat))) = (disk::lstat(source.path), disk::lstat(destination.path)) else {
+            return;
+        };
+        if self.spellings.is_blind_at(source.path) || self.spellings.is_blind_at(destination.path) {
+            return;
+        }
+        let state = NodeState { stat, details: None };
+        let arrival = match self.state().occupant(destination.slot, &stat) {
+            Some(node) => Record::Seen(destination.slot, Some(node), Some(state)),
+            None => Record::Found(destination.slot, state),
+        };
+        self.wal.record(Record::Seen(source.slot, None, None));
+        self.wal.record(arrival);
+        self.touch(destination, Touch::Alter);
     }
 
     /// Records that the target is part of an agent's own state, such as its transcript, which an undo leaves alone.
