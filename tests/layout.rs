@@ -47,10 +47,13 @@ const LINUX_ONLY: [&str; 14] = [
     "sandbox/landlock.rs",
 ];
 
-/// The folders whose files may import each other in a circle.
-const MAY_HAVE_CIRCLES: [&str; 1] = [
+/// The modules that may import each other in a circle.
+const MAY_HAVE_CIRCLES: [&str; 4] = [
     // A grammar is recursive: a statement holds expressions, and an expression can hold statements.
-    "shell/powershell",
+    "shell/powershell/commands",
+    "shell/powershell/expressions",
+    "shell/powershell/statements",
+    "shell/powershell/strings",
 ];
 
 /// Returns each source file as its top-level module, its path below `src`, and its text.
@@ -200,9 +203,7 @@ fn the_files_of_a_folder_import_each_other_in_no_circle() {
     let files = Vec::from_iter(sources().into_iter().map(|(_, file, text)| (file, text)));
     let mut circles = modules_in_circles(&files);
     // `imports_point_down` checks the top-level modules, and allows circles within one row of `LAYERS`.
-    circles.retain(|module| {
-        module.contains('/') && !MAY_HAVE_CIRCLES.iter().any(|folder| Path::new(module).starts_with(folder))
-    });
+    circles.retain(|module| module.contains('/') && !MAY_HAVE_CIRCLES.contains(&module.as_str()));
     assert!(circles.is_empty(), "move what these modules share into a file of its own: {circles:?}");
 }
 

@@ -123,7 +123,7 @@ impl Supervisor<'_> {
             self.store.as_ref().filter(|store| self.keeps_running && retention::is_due(store, self.config))
         {
             lower_priority();
-            retention::tidy_unattended(store, self.config);
+            retention::clean_up_if_due(store, self.config);
         }
         // The process is about to exit, which frees everything faster than dropping it would.
         std::mem::forget(self);

@@ -17,7 +17,7 @@ use crate::platform::exit::Exit;
 use crate::policy::{self, Verdict};
 use crate::preview::{PreviewSetup, QUICK_BUDGET};
 use crate::programs::search;
-use crate::programs::shells::STANDS_IN_FOR;
+use crate::programs::shells::SHELLS_TO_POSE_AS;
 use crate::sandbox::Sandbox;
 use crate::text::escape::escape;
 use crate::ui::{output, report};
@@ -40,7 +40,7 @@ impl ShellCall {
     /// Recognises a shell's command line. Returns `None` if guard was called in any other way.
     pub fn recognize(argv: &[OsString]) -> Option<Self> {
         let (program, arguments) = argv.split_first()?;
-        let posing_as = STANDS_IN_FOR.into_iter().find(|shell| Path::new(program).ends_with(shell));
+        let posing_as = SHELLS_TO_POSE_AS.into_iter().find(|shell| Path::new(program).ends_with(shell));
         let is_shell_option = |word: &OsString| match word.as_bytes() {
             [b'-', letters @ ..]
                 if !letters.is_empty() && letters.iter().all(|it| SHORT_OPTIONS.contains(it)) =>
@@ -92,7 +92,7 @@ impl ShellCall {
             return Ok(Exit::Refused);
         }
         let argv = [&[shell.clone().into()], &arguments[..]].concat();
-        let is_helper = under_guard::is_callers_helper(&argv);
+        let is_helper = under_guard::is_helper_of_calling_agent(&argv);
         // An outer guard or the agent's hooks may already record this command. A helper of the agent, such as its
         // status line, needs no record unless the preview lists a change.
         let is_recorded_elsewhere = match mode {
@@ -157,11 +157,11 @@ impl ShellCall {
         // An agent may begin the script by sourcing a saved shell state, whose file name gives the shell away, as in
         // `snapshot-zsh-123.sh`.
         let in_snapshot =
-            STANDS_IN_FOR.into_iter().find(|shell| start.contains(&format!("/snapshot-{shell}-")));
+            SHELLS_TO_POSE_AS.into_iter().find(|shell| start.contains(&format!("/snapshot-{shell}-")));
         let wanted = self.posing_as.or(in_snapshot);
         let users_shell = env::var_os("SHELL").map(PathBuf::from);
         let users_shell = users_shell.filter(|shell| {
-            wanted.map_or(STANDS_IN_FOR.iter().any(|it| shell.ends_with(it)), |it| shell.ends_with(it))
+            wanted.map_or(SHELLS_TO_POSE_AS.iter().any(|it| shell.ends_with(it)), |it| shell.ends_with(it))
         });
         let name = wanted.unwrap_or("bash");
         let path = env::var_os("PATH");

@@ -76,7 +76,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 
 /// Warns about each `allow`, `ask` or `deny` entry in the config that can never match a command.
 pub(super) fn warn_of_unmatchable_rules(config: &Config) {
-    for (message, hint) in policy::idle_rules(config) {
+    for (message, hint) in policy::unmatchable_rules(config) {
         output::say(&message);
         output::hint(hint);
     }

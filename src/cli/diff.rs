@@ -61,7 +61,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     if args.patch {
         introduce(&operations, args.uses_default_selection());
         if let Some(last) = operations.last() {
-            delta::spell_out_moves(&mut deltas, last, &only);
+            delta::expand_folder_moves(&mut deltas, last, &only);
         }
     }
     let mut folded = SummedUp::default();
@@ -125,7 +125,7 @@ fn choose(args: &Args, store: &Store, places: &Places, only: &[PathBuf]) -> Resu
         return history::since(store, &places.workspace, time);
     }
     Ok(match &args.id {
-        Some(name) => Entry::named(store, name, output::report_error)?.to_compare(),
+        Some(name) => Entry::named(store, name, output::report_error)?.operations_to_diff(),
         None => vec![history::newest(store, places, only, output::report_error)?],
     })
 }

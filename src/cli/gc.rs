@@ -27,7 +27,8 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let store = Store::open(&config)?;
     if !args.dry_run {
         // Importing an orphaned trash folder may fail on a full disk, and the clean-up must still run then.
-        retention::adopt_strays(&store, &config.places.cwd).or_log("take in the trash of a lost store");
+        retention::import_lost_trashes(&store, &config.places.cwd)
+            .or_log("take in the trash of a lost store");
     }
     let report = progress::timing("cleaning up", || retention::collect(&store, &config, args.dry_run))?;
     match args.json {

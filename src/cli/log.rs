@@ -9,7 +9,7 @@ use crate::config::{Config, Overrides};
 use crate::disk::Time;
 use crate::disk::places::Places;
 use crate::error::{Context, Result};
-use crate::history::entries::{Entries, Filter, is_idle, is_mark};
+use crate::history::entries::{Entries, Filter, is_idle, is_undo_of_turns};
 use crate::history::names::session_named;
 use crate::pipeline::describe::history::{self, TurnsJson};
 use crate::pipeline::describe::log::{Log, fold_together};
@@ -71,7 +71,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     filter.with_outside |= args.outside;
 
     let mut exit = Exit::Success;
-    let judged = filter.judge_history()?.filter_map(|judged| {
+    let judged = filter.history_with_matches()?.filter_map(|judged| {
         let report = |error: &_| {
             output::report_error(error);
             exit = Exit::Failure;
@@ -113,7 +113,7 @@ fn print(args: &Args, store: &Store, places: &Places, judged: impl Iterator<Item
     let (mut found, mut skipped, mut has_more) = (0, 0, false);
     for (operation, is_wanted) in judged {
         entries.note(&operation);
-        let is_shown_as_mark = || log.folds && args.path.is_none() && is_mark(store, &operation);
+        let is_shown_as_mark = || log.folds && args.path.is_none() && is_undo_of_turns(store, &operation);
         let is_listed = is_wanted && !is_idle(&operation) && !is_shown_as_mark();
         if is_listed && entries.awaits(&operation) {
             entries.add(store, operation);
@@ -121,7 +121,7 @@ fn print(args: &Args, store: &Store, places: &Places, judged: impl Iterator<Item
             continue;
         }
         let is_page_full = entries.list.len() >= PAGE;
-        if (is_page_full || skipped == MAX_SKIPPED) && entries.are_whole() {
+        if (is_page_full || skipped == MAX_SKIPPED) && entries.are_complete() {
             output::print(&log.render(&entries.take()))?;
         }
         // Commands that are collapsed into one line count as one entry towards the limit, up to `PAGE` of them. With
@@ -137,7 +137,7 @@ fn print(args: &Args, store: &Store, places: &Places, judged: impl Iterator<Item
         has_more |= is_listed;
         // A search by path reads the whole history if need be, since the operations on one file usually lie far apart.
         let gives_up = has_default_limit && args.path.is_none() && found > 0 && skipped > MAX_SKIPPED;
-        if (has_more || gives_up) && entries.are_whole() {
+        if (has_more || gives_up) && entries.are_complete() {
             has_more = true;
             break;
         }

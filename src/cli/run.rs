@@ -44,7 +44,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let mut sandbox = Sandbox::from_config(&config)?;
     let prediction = Prediction::default();
     let mode = forecast::capture_for(&prediction, &config.places, sandbox.as_ref(), args.capture)?;
-    if let Some(why) = sandbox.as_ref().and_then(Sandbox::blinds_capture) {
+    if let Some(why) = sandbox.as_ref().and_then(Sandbox::why_no_syscall_capture) {
         output::say(&format!(
             "the policy judges none of the agent's commands, and only the workspace can be undone: {why}"
         ));

@@ -76,7 +76,7 @@ fn show_turn(store: &Store, places: &Places, entry: &Entry, args: &Args) -> Resu
         (log.folds, log.rows_per_turn) = (false, usize::MAX);
         output::print(&(describe::history::turn_heading(entry, turn) + &log.render_operations(entry)))?;
     }
-    let changes = history::net_changes(store, &entry.to_compare())?;
+    let changes = history::net_changes(store, &entry.operations_to_diff())?;
     if args.json {
         let mut shown = describe::history::turn_json(store, entry);
         shown["changes"] = changes.iter().map(change_json).collect();
@@ -122,7 +122,7 @@ fn show_file(
     path: &Path,
     json: bool,
 ) -> Result<Exit> {
-    let operations = Entry::named(store, name, output::report_error)?.to_compare();
+    let operations = Entry::named(store, name, output::report_error)?.operations_to_diff();
     let path = places.absolute(path);
     let content = file::content_at(store, places, (name, &operations), side, &path, output::report_error)?;
     if json {

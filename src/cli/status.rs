@@ -131,7 +131,7 @@ impl Report {
             .extend(snapshot::runs_in(places).iter().map(|it| Protector::run(it, no_snapshot.is_none())));
         protectors.sort_by_key(|it| std::cmp::Reverse(it.protection));
         let changes = match &latest.change {
-            Some(entry) => history::net_changes(store, &entry.to_compare())?,
+            Some(entry) => history::net_changes(store, &entry.operations_to_diff())?,
             None => Vec::new(),
         };
         let checkpoints = checkpoint::list(store, Some(&places.workspace))?;

@@ -285,7 +285,7 @@ fn looseness(profile: Profile) -> u8 {
 }
 
 fn absolute(text: &str, base: &Path, places: &Places) -> PathBuf {
-    resolve(&super::under_home(text, places).unwrap_or_else(|| base.join(text)))
+    resolve(&super::expand_home(text, places).unwrap_or_else(|| base.join(text)))
 }
 
 fn text(node: &Node) -> Parsed<&str> {

@@ -12,7 +12,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use patterns::{CommandPattern, PathPattern, below_home, under_home};
+pub use patterns::{CommandPattern, PathPattern, expand_home, strip_home_prefix};
 pub use units::{parse_duration, parse_size};
 
 use self::document::Document;

@@ -35,7 +35,7 @@ impl CommandPattern {
             if split.is_empty() {
                 return Err(format!("{text:?} names no command"));
             }
-            let expand = |word: String| match under_home(&word, places) {
+            let expand = |word: String| match expand_home(&word, places) {
                 Some(path) => path.to_string_lossy().into_owned(),
                 None => word,
             };
@@ -95,7 +95,7 @@ impl PathPattern {
     /// no slash matches at any depth of the workspace.
     pub fn new(text: &str, places: &Places) -> Result<Self, String> {
         let text = &*with_slashes(&paths::native(text.as_ref())).to_string_lossy().into_owned();
-        let (mut base, relative) = match below_home(text) {
+        let (mut base, relative) = match strip_home_prefix(text) {
             Some(rest) => (places.home.clone(), rest.to_owned()),
             None if Path::new(text).has_root() => {
                 let root = Path::new(text).ancestors().last().unwrap_or(Path::new(text));
@@ -152,15 +152,15 @@ impl PathPattern {
 
 /// Returns the rest of a path that starts with `~` or `$HOME`, such as `a/b` for `~/a/b`. Returns `None` for any other
 /// path.
-pub fn below_home(text: &str) -> Option<&str> {
+pub fn strip_home_prefix(text: &str) -> Option<&str> {
     let (first, rest) = text.split_once(is_separator).unwrap_or((text, ""));
     matches!(first, "~" | "$HOME" | "${HOME}").then(|| rest.trim_start_matches(is_separator))
 }
 
 /// Expands a path that starts with `~` or `$HOME`. Returns `None` for any other path.
-pub fn under_home(text: &str, places: &Places) -> Option<PathBuf> {
+pub fn expand_home(text: &str, places: &Places) -> Option<PathBuf> {
     // `~` expands with no trailing slash and `~/` with one, since a pattern's words are compared as text.
-    below_home(text)
+    strip_home_prefix(text)
         .map(|rest| if !text.contains(is_separator) { places.home.clone() } else { places.home.join(rest) })
 }
 

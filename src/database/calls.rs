@@ -186,7 +186,7 @@ impl<'a> Calls<'a> {
     }
 
     /// Records what open calls have written so far, since their end may never be reported.
-    pub fn settle(&self) {
+    pub fn record_open_calls(&self) {
         if !open_calls(self.databases).is_empty() {
             self.save_all();
         }

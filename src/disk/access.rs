@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::Stat;
 use crate::error::OrLog;
-pub use crate::platform::files::with_short_path as reach;
+pub use crate::platform::files::with_short_path;
 use crate::platform::{files, metadata};
 
 /// Which files [`with_owner_access`] may temporarily make accessible to their owner.
@@ -32,7 +32,7 @@ pub fn with_owner_access<T>(
     let mut opened = Vec::new();
     for path in paths {
         let way: Vec<&Path> = path.ancestors().skip(usize::from(unlock == Unlock::Ancestors)).collect();
-        opened.extend(way.into_iter().rev().filter_map(|step| reach(step, open_up).ok().flatten()));
+        opened.extend(way.into_iter().rev().filter_map(|step| with_short_path(step, open_up).ok().flatten()));
     }
     let result = if opened.is_empty() { Err(denied) } else { act() };
     // The modes are restored through descriptors, since `act` may have moved the files.

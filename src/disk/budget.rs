@@ -63,7 +63,7 @@ impl Budget {
 
     /// Returns whether this thread's processor time exceeds the budget by more than `grace`. Time spent waiting on a
     /// busy machine does not count.
-    pub fn is_overworked_by(&self, grace: Duration) -> bool {
+    pub fn is_over_cpu_time_by(&self, grace: Duration) -> bool {
         self.is_overdue_by(grace)
             && thread_cpu_time().saturating_sub(self.cpu_time_at_start) > self.time.saturating_add(grace)
     }

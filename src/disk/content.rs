@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use tempfile::NamedTempFile;
 
-use super::{Unlock, reach, with_owner_access};
+use super::{Unlock, with_owner_access, with_short_path};
 use crate::platform::files::{self, FileExt, Holes};
 
 /// The unit in which files are read, hashed and checked for holes.
@@ -16,11 +16,11 @@ pub const BLOCK: u64 = 64 * 1024;
 /// Opens a file to read, whatever its mode. It never follows a symlink, waits on a FIFO or starts a download.
 pub fn open(path: &Path) -> io::Result<File> {
     let open = |path: &Path| files::open_no_follow(path, OpenOptions::new().read(true));
-    with_owner_access(&[path], Unlock::Target, || reach(path, open))
+    with_owner_access(&[path], Unlock::Target, || with_short_path(path, open))
 }
 
 pub fn create_private(path: &Path) -> io::Result<File> {
-    reach(path, |path| files::private_options().read(true).write(true).create_new(true).open(path))
+    with_short_path(path, |path| files::private_options().read(true).write(true).create_new(true).open(path))
 }
 
 /// Makes the empty `target` a copy-on-write clone of the first `length` bytes of `source`. Returns whether that
@@ -47,7 +47,7 @@ pub fn unless_cancelled(cancel: &AtomicBool) -> io::Result<()> {
 }
 
 /// Returns whether both files begin with the same `length` bytes.
-pub fn start_alike(one: &File, other: &File, length: u64) -> bool {
+pub fn have_same_prefix(one: &File, other: &File, length: u64) -> bool {
     let mut buffer = vec![0; length.min(BLOCK) as usize];
     let mut covers = |data: &File, other: &File| {
         each_block(data, length, |offset, block| {

@@ -86,7 +86,7 @@ fn is_in_object_folder(inside: &Path) -> bool {
 
 /// Returns whether a user would notice a change to the file `inside` a git folder. The files that `git fetch` or
 /// `git status` writes, such as `FETCH_HEAD`, do not count.
-pub fn is_noticed(inside: &Path) -> bool {
+pub fn is_visible_to_user(inside: &Path) -> bool {
     // Below `refs`, only the first name is git's own. The user chooses the others, as in `refs/heads/remotes`.
     let mut from_refs = inside.iter().skip_while(|name| *name != "refs");
     if from_refs.next().is_some() {
@@ -181,7 +181,7 @@ mod tests {
             ("modules/a/refs/remotes/origin/main", false, false),
         ] {
             assert_eq!(is_object(&Path::new("/a/.git").join(inside)), is_an_object, "{inside}");
-            assert_eq!(is_noticed(inside.as_ref()), is_seen, "{inside}");
+            assert_eq!(is_visible_to_user(inside.as_ref()), is_seen, "{inside}");
         }
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Stat, Time, Unlock, lstat, reach, with_owner_access};
+use super::{Stat, Time, Unlock, lstat, with_owner_access, with_short_path};
 use crate::platform::metadata;
 use crate::text::bytes_json::Bytes;
 
@@ -43,7 +43,7 @@ impl Patch {
     }
 
     /// Returns the patch without the values that the file at `path` has already. `stat` is that file's metadata.
-    pub fn without_what_holds(self, path: &Path, stat: &Stat) -> Self {
+    pub fn without_unchanged(self, path: &Path, stat: &Stat) -> Self {
         Self {
             mode: self.mode.filter(|mode| *mode != stat.permissions()),
             owner: self.owner.filter(|owner| *owner != (stat.uid, stat.gid)),
@@ -57,7 +57,7 @@ impl Patch {
     pub fn apply(&self, path: &Path) -> io::Result<()> {
         let stat = lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
         let set = |unlock, act: &dyn Fn(&Path) -> io::Result<()>| {
-            where_permitted(with_owner_access(&[path], unlock, || reach(path, act)))
+            where_permitted(with_owner_access(&[path], unlock, || with_short_path(path, act)))
         };
         // The owner comes first, since changing it clears setuid bits and capabilities.
         let new_owner = self.owner.filter(|owner| *owner != (stat.uid, stat.gid));
@@ -93,15 +93,16 @@ fn where_permitted(result: io::Result<()>) -> io::Result<()> {
 }
 
 pub fn set_mtime(path: &Path, mtime: Time) -> io::Result<()> {
-    reach(path, |path| metadata::set_mtime(path, mtime))
+    with_short_path(path, |path| metadata::set_mtime(path, mtime))
 }
 
 /// Returns the extended attributes that can be read. The list is empty on a filesystem that has none.
 pub fn xattrs(path: &Path) -> Xattrs {
-    let names = with_owner_access(&[path], Unlock::Target, || reach(path, metadata::xattr_names));
+    let names = with_owner_access(&[path], Unlock::Target, || with_short_path(path, metadata::xattr_names));
     let pairs = names.unwrap_or_default().into_iter().filter_map(|name| {
-        let value =
-            with_owner_access(&[path], Unlock::Target, || reach(path, |path| metadata::xattr(path, &name)));
+        let value = with_owner_access(&[path], Unlock::Target, || {
+            with_short_path(path, |path| metadata::xattr(path, &name))
+        });
         Some((Bytes(name), Bytes(value.ok()?)))
     });
     let mut pairs: Xattrs = pairs.collect();

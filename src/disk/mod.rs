@@ -32,7 +32,7 @@ use std::{fs, io};
 use crate::error::OrLog;
 use crate::platform::{Access, files};
 
-pub use access::{Unlock, reach, with_owner_access};
+pub use access::{Unlock, with_owner_access, with_short_path};
 pub use stat::{lstat, mount_of};
 
 pub use crate::platform::files::open_folder;
@@ -43,21 +43,21 @@ pub use crate::platform::{Stat, Time};
 pub fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
     files::refuse_dataless(folder)?;
     let list = |folder: &Path| fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect();
-    with_owner_access(&[folder], Unlock::Target, || reach(folder, list))
+    with_owner_access(&[folder], Unlock::Target, || with_short_path(folder, list))
 }
 
 /// Renames a file, but fails if something is already at `to`.
 pub fn rename_new(from: &Path, to: &Path) -> io::Result<()> {
-    reach(from, |from| reach(to, |to| files::rename_no_replace(from, to)))
+    with_short_path(from, |from| with_short_path(to, |to| files::rename_no_replace(from, to)))
 }
 
 pub fn hard_link(existing: &Path, new: &Path) -> io::Result<()> {
-    reach(existing, |existing| reach(new, |new| fs::hard_link(existing, new)))
+    with_short_path(existing, |existing| with_short_path(new, |new| fs::hard_link(existing, new)))
 }
 
 /// Returns whether the mode of `path` and its mount let this process write to it.
 pub fn is_writable(path: &Path) -> bool {
-    reach(path, |path| files::check_access(path, Access::Write)).is_ok()
+    with_short_path(path, |path| files::check_access(path, Access::Write)).is_ok()
 }
 
 /// Returns whether the mode of `path` or its mount forbids writing. If the check fails for another reason, such as a
@@ -65,7 +65,7 @@ pub fn is_writable(path: &Path) -> bool {
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
 pub fn refuses_writing(path: &Path) -> bool {
     use io::ErrorKind::{PermissionDenied, ReadOnlyFilesystem};
-    let asked = reach(path, |path| files::check_access(path, Access::Write));
+    let asked = with_short_path(path, |path| files::check_access(path, Access::Write));
     asked.is_err_and(|error| matches!(error.kind(), PermissionDenied | ReadOnlyFilesystem))
 }
 
@@ -85,5 +85,5 @@ pub fn read_link(path: &Path, stat: &Stat) -> Option<std::path::PathBuf> {
     if !stat.is_symlink() {
         return None;
     }
-    with_owner_access(&[path], Unlock::Ancestors, || reach(path, |link| fs::read_link(link))).ok()
+    with_owner_access(&[path], Unlock::Ancestors, || with_short_path(path, |link| fs::read_link(link))).ok()
 }

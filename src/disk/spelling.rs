@@ -72,7 +72,7 @@ impl Spellings {
     }
 
     /// Returns whether the path's folder has been found to ignore case.
-    pub fn is_blind_at(&self, path: &Path) -> bool {
+    pub fn ignores_case_at(&self, path: &Path) -> bool {
         matches!(
             path.parent().and_then(|folder| self.folders.get(folder.as_os_str())),
             Some(Folder::CaseInsensitive(_))

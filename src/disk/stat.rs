@@ -3,12 +3,12 @@
 use std::io;
 use std::path::Path;
 
-use super::{Stat, Unlock, reach, with_owner_access};
+use super::{Stat, Unlock, with_owner_access, with_short_path};
 use crate::platform::metadata;
 
 /// Returns the metadata of `path` without following a symlink, or `None` if nothing is there.
 pub fn lstat(path: &Path) -> io::Result<Option<Stat>> {
-    match with_owner_access(&[path], Unlock::Ancestors, || reach(path, metadata::lstat)) {
+    match with_owner_access(&[path], Unlock::Ancestors, || with_short_path(path, metadata::lstat)) {
         Ok(stat) => Ok(Some(stat)),
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
             Ok(None)
@@ -19,5 +19,5 @@ pub fn lstat(path: &Path) -> io::Result<Option<Stat>> {
 
 /// Returns an id of the folder's mount. A file can be renamed between two folders only if their ids are equal.
 pub fn mount_of(folder: &Path) -> io::Result<(u64, u64)> {
-    with_owner_access(&[folder], Unlock::Ancestors, || reach(folder, metadata::mount_id))
+    with_owner_access(&[folder], Unlock::Ancestors, || with_short_path(folder, metadata::mount_id))
 }

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::meta::{self, Patch};
 use super::{
-    Unlock, content, hard_link, lstat, names_in, reach, read_link, rename_new, spelling, with_owner_access,
+    Unlock, content, hard_link, lstat, names_in, read_link, rename_new, spelling, with_owner_access,
+    with_short_path,
 };
 use crate::platform::files;
 
@@ -47,7 +48,7 @@ fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
         let stat = lstat(&from)?.ok_or(io::ErrorKind::NotFound)?;
         let patch = Patch::all_of(&stat, Some(&meta::xattrs(&from)));
         let make = |make: &dyn Fn(&Path) -> io::Result<()>| {
-            with_owner_access(&[&to], Unlock::Ancestors, || reach(&to, make))
+            with_owner_access(&[&to], Unlock::Ancestors, || with_short_path(&to, make))
         };
         if stat.is_dir() {
             make(&|to| files::private_folder().create(to))?;
@@ -101,7 +102,7 @@ fn remove_where(top: &Path, may_go: &dyn Fn(&Path) -> bool) -> io::Result<()> {
         } else if stat.is_dir() || may_go(&path) {
             let remove =
                 |path: &Path| if is_emptied { fs::remove_dir(path) } else { files::remove_file(path) };
-            with_owner_access(&[&path], Unlock::Ancestors, || reach(&path, remove))?;
+            with_owner_access(&[&path], Unlock::Ancestors, || with_short_path(&path, remove))?;
         } else {
             return Err(io::Error::other("it was changed while it was being moved"));
         }

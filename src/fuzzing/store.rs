@@ -12,7 +12,7 @@ use super::places_in;
 use crate::config::{Config, StoreConfig};
 use crate::disk::hash::Hash;
 use crate::disk::places::Places;
-use crate::store::snapshots::{self, Position, Rules, Snapshot, SnapshotDir, Tops};
+use crate::store::snapshots::{self, Position, Rules, ScanRootKind, Snapshot, SnapshotDir};
 use crate::store::{Begin, Finished, Kind, PathChange, Store, Version, verify};
 
 /// The name and the content of each file in the sample workspace.
@@ -75,8 +75,13 @@ fn make_sample(config: &Config, file: StoreFile) -> PathBuf {
 
     let store = Store::open(config).unwrap();
     let (writer, seen) = (store.content().writer().unwrap(), AtomicU64::new(0));
-    let rules =
-        Rules { places, writer: &writer, tops_are: Tops::Workspaces, trusts_earlier: true, seen: &seen };
+    let rules = Rules {
+        places,
+        writer: &writer,
+        root_kind: ScanRootKind::Workspaces,
+        trusts_earlier: true,
+        seen: &seen,
+    };
     let trees = snapshots::scan(std::slice::from_ref(workspace), &[], &rules).trees;
     writer.commit().unwrap();
     let snapshot_dir = SnapshotDir::of(store.root(), workspace);

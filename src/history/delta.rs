@@ -205,7 +205,7 @@ pub(super) fn expand_trees(
 
 /// Adds a move for each file inside a moved folder, since a git patch cannot move folders. `last` is the newest of the
 /// operations that the deltas come from.
-pub fn spell_out_moves(deltas: &mut Vec<Delta>, last: &Operation, only: &[PathBuf]) {
+pub fn expand_folder_moves(deltas: &mut Vec<Delta>, last: &Operation, only: &[PathBuf]) {
     let mut accounted: FxHashSet<PathBuf> =
         deltas.iter().filter_map(|delta| Some(delta.new.as_ref()?.path.clone())).collect();
     let mut moves = Vec::new();

@@ -44,7 +44,7 @@ pub struct Entry {
 
 /// Returns whether the operation is a finished undo or redo of turns. The log shows it in the state of those turns, so
 /// it needs no entry of its own.
-pub fn is_mark(store: &Store, operation: &Operation) -> bool {
+pub fn is_undo_of_turns(store: &Store, operation: &Operation) -> bool {
     let is_of_turn =
         |id| store.head_of(id).is_ok_and(|origin| origin.is_some_and(|it| it.begin.turn.is_some()));
     operation.begin.reverts.is_some()
@@ -100,7 +100,7 @@ impl Entry {
     }
 
     /// Returns the operations that a diff of the entry covers, oldest first.
-    pub fn to_compare(&self) -> Vec<Operation> {
+    pub fn operations_to_diff(&self) -> Vec<Operation> {
         if let [only] = self.operations.as_slice() {
             return vec![only.clone()];
         }
@@ -189,7 +189,7 @@ impl Entries {
             || self.reached_in.get(&turn.session).is_some_and(|time| *time < turn.at)
     }
 
-    pub fn are_whole(&self) -> bool {
+    pub fn are_complete(&self) -> bool {
         self.list.iter().rev().all(|entry| self.is_whole(entry))
     }
 
@@ -238,7 +238,7 @@ impl<'a> Filter<'a> {
 
     /// Returns each operation, newest first, and whether the filter accepts it. The rejected operations are included so
     /// that a reader can tell how far back it has come, and give up a long search.
-    pub fn judge_history(mut self) -> Result<impl Iterator<Item = Result<(Operation, bool)>>> {
+    pub fn history_with_matches(mut self) -> Result<impl Iterator<Item = Result<(Operation, bool)>>> {
         let recent = self.store.back_to(self.since)?;
         Ok(recent.map(move |operation| {
             let operation = operation?;

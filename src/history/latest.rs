@@ -28,7 +28,7 @@ impl Latest {
         let (mut entries, mut running, mut has_change) = (Entries::default(), Vec::new(), false);
         for (read, operation) in readable(store, on_damage)?.enumerate() {
             let has_enough = read >= if has_change { RUNNING_WITHIN } else { MOST_SEARCHED };
-            if has_enough && entries.are_whole() {
+            if has_enough && entries.are_complete() {
                 break;
             }
             entries.note(&operation);

@@ -38,7 +38,7 @@ impl Pipeline {
         let fences = sandbox::fences(self.sandbox.as_ref());
         let exact = if assessment.verdict() == Verdict::Deny {
             Err(Error::of(ErrorKind::Refused, "a denied command is never run"))
-        } else if self.sandbox.as_ref().is_some_and(|sandbox| sandbox.blinds_capture().is_some()) {
+        } else if self.sandbox.as_ref().is_some_and(|sandbox| sandbox.why_no_syscall_capture().is_some()) {
             Err(Error::of(ErrorKind::Unsupported, "a container's programs cannot run on overlays"))
         } else {
             dry_run::dry_run_within(

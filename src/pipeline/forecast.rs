@@ -45,7 +45,7 @@ pub fn capture_for(
     sandbox: Option<&Sandbox>,
     wanted: Capture,
 ) -> Result<Mode> {
-    match (sandbox.and_then(Sandbox::blinds_capture), wanted) {
+    match (sandbox.and_then(Sandbox::why_no_syscall_capture), wanted) {
         (Some(why), Capture::Syscall) => {
             Err(Error::of(ErrorKind::Unsupported, format!("cannot use syscall capture: {why}"))
                 .with_hint("leave out `--capture syscall`, or choose another sandbox"))

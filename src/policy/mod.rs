@@ -40,7 +40,7 @@ pub use judge::{judge, judge_changes};
 #[cfg(target_os = "linux")]
 pub use tripwire::Announced;
 pub use tripwire::Tripwires;
-pub use user::idle_rules;
+pub use user::unmatchable_rules;
 pub use zones::Zones;
 
 /// What guard does with a command.

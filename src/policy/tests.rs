@@ -409,12 +409,12 @@ fn a_rule_that_can_never_match_is_reported() {
         ("rule:git.forcepush", "no built-in rule"),
     ] {
         world.config.deny = world.patterns(&[text]);
-        let said = super::idle_rules(&world.config);
+        let said = super::unmatchable_rules(&world.config);
         assert!(matches!(&said[..], [(message, _)] if message.contains(fault)), "{text}: {said:?}");
     }
     world.config.deny =
         world.patterns(&["terraform\u{a0}apply", "find * -exec * ';'", "rm caf\u{e9}", "rule:git.*"]);
-    assert_eq!(super::idle_rules(&world.config), []);
+    assert_eq!(super::unmatchable_rules(&world.config), []);
     world.expect(Verdict::Deny, ["terraform apply"]);
 }
 

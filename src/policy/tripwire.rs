@@ -95,7 +95,7 @@ impl Tripwires {
 
     /// Notes that the agent starts the coming programs for its own needs, and not as a command from its model. Such
     /// programs may read the agent's credentials and update the agent.
-    pub fn expect_agents_upkeep(&mut self) {
+    pub fn mark_as_agents_own(&mut self) {
         self.starts.is_agents_own = true;
     }
 
@@ -129,7 +129,7 @@ impl Tripwires {
     /// Returns whether a wildcard in the user's protected paths could match something inside `folder`. The caller
     /// must then check the folder file by file. [`Self::on_destroy`] already covers the protected paths that have a
     /// fixed name.
-    pub fn guards_inside(&self, folder: &Path) -> bool {
+    pub fn may_protect_inside(&self, folder: &Path) -> bool {
         self.zones.may_match_below(folder) && !self.is_announced(folder)
     }
 

@@ -211,7 +211,7 @@ pub fn allows_recipe_of(action: &Action, facts: &CommandFacts<'_>, config: &Conf
 }
 
 /// Returns a warning and a hint for each of the user's patterns that can never match.
-pub fn idle_rules(config: &Config) -> Vec<(String, &'static str)> {
+pub fn unmatchable_rules(config: &Config) -> Vec<(String, &'static str)> {
     let patterns = config.allow.iter().chain(&config.ask).chain(&config.deny);
     let described = patterns.filter_map(|pattern| {
         let (fault, hint) = why_idle(pattern)?;

@@ -10,7 +10,7 @@ const OTHERS: [&str; 3] = ["fish", "csh", "tcsh"];
 
 /// The shells that guard can pose as. When guard is started under one of these names, it takes that shell's
 /// arguments.
-pub const STANDS_IN_FOR: [&str; 3] = ["bash", "zsh", "sh"];
+pub const SHELLS_TO_POSE_AS: [&str; 3] = ["bash", "zsh", "sh"];
 
 /// The option string for bash and the other Unix shells. It lists only the options that take a value.
 pub const OPTIONS: &str = "+o= O= rcfile|init-file=";

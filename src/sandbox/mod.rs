@@ -37,7 +37,7 @@ trait Backend: Send + Sync {
     fn launch(&self, allowed: &Description, program: &Program<'_>) -> Result<Launch>;
 
     /// Returns the reason why syscall capture cannot see inside this back end, or `None` if it can.
-    fn blinds_capture(&self) -> Option<&'static str> {
+    fn why_no_syscall_capture(&self) -> Option<&'static str> {
         None
     }
 }
@@ -122,8 +122,8 @@ impl Sandbox {
     }
 
     /// Returns the reason why syscall capture cannot see inside this sandbox, or `None` if it can.
-    pub fn blinds_capture(&self) -> Option<&'static str> {
-        self.backend.blinds_capture()
+    pub fn why_no_syscall_capture(&self) -> Option<&'static str> {
+        self.backend.why_no_syscall_capture()
     }
 
     /// Returns the fences, which say what may be done below each path. Parents come before their children.

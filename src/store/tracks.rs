@@ -204,7 +204,7 @@ pub struct FolderMoves {
 impl FolderMoves {
     pub fn of<'a>(tracks: impl IntoIterator<Item = &'a Track>) -> Self {
         let mut moves = Self::default();
-        let folders = tracks.into_iter().filter(|track| track.is_lasting_folder());
+        let folders = tracks.into_iter().filter(|track| track.is_folder_before_and_after());
         let (moved, mut others): (Vec<_>, Vec<_>) = folders.partition(|track| track.origin != track.path);
         moved.iter().for_each(|track| moves.add(&track.origin, &track.path));
         // A folder can be back at its old path although its old parent has moved away, which counts as a move too.
@@ -275,7 +275,7 @@ impl Track {
     }
 
     /// Returns whether the track is a folder both before and after its changes.
-    pub fn is_lasting_folder(&self) -> bool {
+    pub fn is_folder_before_and_after(&self) -> bool {
         [self.before(), self.after()].iter().all(|side| side.is_some_and(|version| version.stat.is_dir()))
     }
 
@@ -500,8 +500,9 @@ impl Composer {
 
     /// Returns the path that `path` had before the folders above it were moved.
     fn original_path(&self, path: &Path) -> PathBuf {
-        let folder_at =
-            |up: &Path| self.by_path.get(up).map(|at| &self.tracks[*at]).filter(|it| it.is_lasting_folder());
+        let folder_at = |up: &Path| {
+            self.by_path.get(up).map(|at| &self.tracks[*at]).filter(|it| it.is_folder_before_and_after())
+        };
         let moved = path.ancestors().skip(1).take_while(|_| self.has_moved_folders).find_map(folder_at);
         moved.map_or_else(|| path.to_owned(), |folder| rebased(path, &folder.path, &folder.origin))
     }

@@ -284,7 +284,7 @@ fn belongs_in_trash(operation: &Operation, at: u32, change: &PathChange, old: &V
     // A rollback takes a file out of the trash and a redo puts it back. The exception is a git object, which a redo
     // leaves in the repository.
     let has_stayed_out = operation.was_reinstated && disk::git::is_object(change.path_before());
-    old.trashed().is_some_and(is_own) && operation.still_has(at) && !has_stayed_out
+    old.trashed().is_some_and(is_own) && operation.is_change_in_effect(at) && !has_stayed_out
 }
 
 /// The fault, or `None`, of each stored file that has been checked, so that no content is read twice.

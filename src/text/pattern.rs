@@ -111,7 +111,7 @@ impl Pattern {
     }
 
     /// Returns whether the pattern starts with a literal dot, as it must to match a hidden name.
-    pub fn names_dot(&self) -> bool {
+    pub fn starts_with_literal_dot(&self) -> bool {
         fn starts_with_dot(pieces: &[Piece]) -> bool {
             match pieces {
                 [Piece::Character(first), ..] => *first == u32::from(b'.'),

@@ -99,9 +99,9 @@ impl<'a> LaterHistory<'a> {
         let renames_of = |(operation, changes): (&Operation, &[PathChange])| {
             let is_users_rename_of_new_file =
                 |change: &PathChange| operation.begin.kind == Kind::Outside && created(change.path_before());
-            let in_effect = (0..)
-                .zip(changes)
-                .filter(|(at, change)| operation.still_has(*at) && !is_users_rename_of_new_file(change));
+            let in_effect = (0..).zip(changes).filter(|(at, change)| {
+                operation.is_change_in_effect(*at) && !is_users_rename_of_new_file(change)
+            });
             Renames::of(
                 &Vec::from_iter(in_effect.map(|(_, change)| change.clone())),
                 operation.begin.reverts.is_some(),

@@ -47,4 +47,4 @@ mod view;
 pub use options::{UndoOptions, UndoSelection};
 pub use outcome::{Frontend, Outcome, Review, Status, perform, perform_after_unfinished, undo};
 pub use plan::Plan;
-pub use request::{Hunk, Request, Selector, WayBack};
+pub use request::{CheckpointChanges, Hunk, Request, Selector};

@@ -133,7 +133,7 @@ impl NetChanges {
         let is_named =
             |path: &Path| request.only.iter().any(|only| path.starts_with(only) || only.starts_with(path));
         let mut taken = Vec::with_capacity(changes.len());
-        for (at, change) in (0..).zip(changes).filter(|(at, _)| operation.still_has(*at)) {
+        for (at, change) in (0..).zip(changes).filter(|(at, _)| operation.is_change_in_effect(*at)) {
             let is_asked_for = change.paths().any(|path| is_named(path));
             let is_inside = change.paths().any(|path| is_within(path, &begin.workspace));
             let shared_cache = match (!is_asked_for && !is_inside).then(|| change_classifier.of(&change)) {

@@ -97,7 +97,7 @@ pub fn perform(
     }
     Databases::find(&places.store, &places.workspace)
         .iter()
-        .for_each(|databases| Calls::new(store, databases).settle());
+        .for_each(|databases| Calls::new(store, databases).record_open_calls());
     let mut replanned = None;
     loop {
         let mut rollback = Rollback::new(store, config, &request)?;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashSet;
 
 use super::step::UNORDERED;
-use super::{Frontend, Outcome, Request, Selector, WayBack, perform};
+use super::{CheckpointChanges, Frontend, Outcome, Request, Selector, perform};
 use crate::config::Config;
 use crate::disk::change::ChangeKind;
 use crate::disk::places::Places;
@@ -129,7 +129,8 @@ impl<'a> Decider<'a> {
             [only] => places.show_in_full(only.path()),
             all => count(all.len() as u64, "file"),
         };
-        let way_back = WayBack { title: format!("the reviewed version of {what}"), at: Time::now(), changes };
+        let way_back =
+            CheckpointChanges { title: format!("the reviewed version of {what}"), at: Time::now(), changes };
         let request = Request {
             selector: Selector::Checkpoint(way_back.into()),
             force: on_conflict == OnConflict::Force,

@@ -29,12 +29,12 @@ pub enum Selector {
     /// The newest rollback.
     Redo,
     /// No particular operations: the files return to the state of a checkpoint.
-    Checkpoint(Arc<WayBack>),
+    Checkpoint(Arc<CheckpointChanges>),
 }
 
 /// A return to a checkpoint: all that has changed since the checkpoint was taken, whoever changed it.
 #[derive(Debug)]
-pub struct WayBack {
+pub struct CheckpointChanges {
     /// The checkpoint as messages name it: "the checkpoint NAME", or "the start of turn ID".
     pub title: String,
     /// When the checkpoint was taken.

@@ -244,7 +244,7 @@ fn is_unsaved_build_output(pass: &mut PlanningPass<'_>, located: &LocatedTrack) 
     let is_left_out = |version: &Version| {
         version.is_tree() && version.unsaved().is_some_and(|why| why != Unsaved::Unlisted)
     };
-    let is_unsaved = track.is_lasting_folder()
+    let is_unsaved = track.is_folder_before_and_after()
         && track.is_rewritten()
         && (track.before().is_some_and(is_left_out)
             || track

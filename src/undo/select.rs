@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashSet;
 
-use super::request::{Request, Selector, WayBack};
+use super::request::{CheckpointChanges, Request, Selector};
 use super::turns;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
@@ -257,7 +257,7 @@ impl Scope<'_> {
 
     /// Selects the operations since the checkpoint that changed nothing outside the workspace. A return to the
     /// checkpoint only marks them as undone, since it takes the changes to undo from `way_back`.
-    fn since_checkpoint(&self, way_back: &WayBack) -> Result<Selection> {
+    fn since_checkpoint(&self, way_back: &CheckpointChanges) -> Result<Selection> {
         let is_inside = |root: &Path| root.starts_with(&self.places.workspace);
         let is_covered = |one: &Operation| {
             one.is_forward() && !one.is_undone() && one.root.as_deref().is_some_and(is_inside)

@@ -195,7 +195,8 @@ impl Step {
     fn act(&self, store: &Store, change: &PathChange) -> io::Result<()> {
         let path = self.path(change);
         let make = |make: &dyn Fn(&Path) -> io::Result<()>| {
-            let attempt = || disk::with_owner_access(&[path], Unlock::Ancestors, || disk::reach(path, make));
+            let attempt =
+                || disk::with_owner_access(&[path], Unlock::Ancestors, || disk::with_short_path(path, make));
             match attempt() {
                 Err(error)
                     if error.kind() == io::ErrorKind::AlreadyExists
@@ -277,7 +278,7 @@ impl Step {
         let is_prefix = || {
             let whole = tempfile::tempfile_in(store.root())?;
             fill(store, &whole, source)?;
-            io::Result::Ok(content::start_alike(&content::open(self.path(change))?, &whole, found.size))
+            io::Result::Ok(content::have_same_prefix(&content::open(self.path(change))?, &whole, found.size))
         };
         found.file_type() == new.stat.file_type() && (!found.is_file() || is_prefix().unwrap_or(false))
     }
@@ -340,7 +341,7 @@ fn write(store: &Store, path: &Path, source: &Content, change: &PathChange) -> i
         let file = files::open_no_follow(path, File::options().read(true).write(true))?;
         if files::must_be_replaced(&file) { Err(io::ErrorKind::ExecutableFileBusy.into()) } else { Ok(file) }
     };
-    match disk::with_owner_access(&[path], Unlock::Target, || disk::reach(path, open)) {
+    match disk::with_owner_access(&[path], Unlock::Target, || disk::with_short_path(path, open)) {
         Ok(file) => fill(store, &file, source),
         // A running program, or somebody else's file in the user's folder, can only be replaced.
         Err(error)
@@ -350,8 +351,8 @@ fn write(store: &Store, path: &Path, source: &Content, change: &PathChange) -> i
             ) =>
         {
             let like = change.after.as_ref().ok_or(error)?;
-            crate::store::files::unless_missing(disk::reach(path, files::remove_file))?;
-            disk::reach(path, |path| create(store, path, like, source))?;
+            crate::store::files::unless_missing(disk::with_short_path(path, files::remove_file))?;
+            disk::with_short_path(path, |path| create(store, path, like, source))?;
             Patch { mode: Some(like.stat.permissions()), ..Patch::default() }.apply(path)
         }
         Err(error) => Err(error),

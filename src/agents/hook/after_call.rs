@@ -27,7 +27,7 @@ pub fn on_end(run: &mut HookRun<'_>) -> Result<Reply> {
     let event = run.event;
     let Some(call) = &event.call else { return Ok(Reply::Silence) };
     // After a tool that only reads, the only possible work is to send a notice that the prompt's hook could not.
-    if call.access == FileAccess::Nothing && event.hooks.hears_at_prompt {
+    if call.access == FileAccess::Nothing && event.hooks.can_add_context_at_prompt {
         return Ok(Reply::Silence);
     }
     let config = run.recording_config()?;

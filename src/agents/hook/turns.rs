@@ -76,7 +76,7 @@ fn undo_or_begin_turn(run: &mut HookRun<'_>, text: &str, request: Option<&undo::
             Some(since) => undo_notice::since(since, &session.store, &config.places)?,
             None => None,
         };
-        if event.hooks.hears_at_prompt {
+        if event.hooks.can_add_context_at_prompt {
             return Ok(notice.map_or(Reply::Silence, Reply::Tell));
         }
         notes.deferred_notice = join_notices(notes.deferred_notice.take(), notice);

@@ -16,7 +16,7 @@ use crate::capture;
 use crate::config::{Config, Overrides, Profile};
 use crate::disk::places::Places;
 use crate::error::{Context, Error, ErrorKind, OrLog, Result};
-use crate::programs::shells::STANDS_IN_FOR;
+use crate::programs::shells::SHELLS_TO_POSE_AS;
 use crate::store::{self, Store};
 use crate::text::escape::escape;
 
@@ -148,7 +148,7 @@ impl Setup {
     fn take_over_shell(&mut self, shell: &ShellSetting, settings: &Settings) -> Result<()> {
         let key = shell.key.join(".");
         let is_plain = |value: &str| {
-            shell.names_a_shell && STANDS_IN_FOR.iter().any(|name| Path::new(value).ends_with(name))
+            shell.names_a_shell && SHELLS_TO_POSE_AS.iter().any(|name| Path::new(value).ends_with(name))
         };
         let current = settings.string(shell.key)?.filter(|value| !value.is_empty());
         let shell_is_guard = current.as_deref().is_some_and(|value| guard_in_shell(value).is_some());

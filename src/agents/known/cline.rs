@@ -47,7 +47,7 @@ pub static AGENT: Agent = Agent {
         read,
         answer,
         // In a terminal, Cline does not wait for the prompt's hook.
-        hears_at_prompt: false,
+        can_add_context_at_prompt: false,
         undo: None,
         warning_field: None,
         after_a_change: Some("in an editor, Cline runs hooks only if they are enabled in its settings"),

@@ -38,7 +38,7 @@ pub static AGENT: Agent = Agent {
         sent: |event| event.get("cursor_version").is_some(),
         read,
         answer,
-        hears_at_prompt: false,
+        can_add_context_at_prompt: false,
         warning_field: None,
         gap: Some("what it types into a running shell is not checked"),
         ..Hooks::COMMON

@@ -30,7 +30,7 @@ pub static AGENT: Agent = Agent {
         sent: |event| event["hookEventName"].is_string() && event["workspaceRoot"].is_string(),
         read,
         answer,
-        hears_at_prompt: false,
+        can_add_context_at_prompt: false,
         undo: None,
         warning_field: None,
         ..Hooks::COMMON

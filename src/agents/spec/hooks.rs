@@ -38,7 +38,7 @@ pub struct Hooks {
     pub can_ask: bool,
     /// Whether the hook for a prompt can add text to the model's context. If it cannot, guard sends that text after the
     /// next tool call.
-    pub hears_at_prompt: bool,
+    pub can_add_context_at_prompt: bool,
     /// Whether the agent may write an edit to the disk only after it has reported the tool's end. guard then keeps the
     /// edit's call open until the agent finishes its answer.
     pub saves_edits_late: bool,
@@ -78,7 +78,7 @@ impl Hooks {
         also_loads: &[],
         sent: |_| false,
         can_ask: false,
-        hears_at_prompt: true,
+        can_add_context_at_prompt: true,
         saves_edits_late: false,
         undo: Some("guard undo"),
         warning_field: Some("systemMessage"),

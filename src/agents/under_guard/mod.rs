@@ -81,7 +81,7 @@ pub fn is_plain_id(id: &str) -> bool {
 
 /// Returns whether the agent that started this `guard -c` runs `argv` for itself and not for the model, as it does a
 /// hook or a status line.
-pub fn is_callers_helper(argv: &[OsString]) -> bool {
+pub fn is_helper_of_calling_agent(argv: &[OsString]) -> bool {
     ALL.iter()
         .any(|agent| agent.shells.helper_variable.is_some_and(is_set) && command::is_helper_of(agent, argv))
 }

@@ -33,7 +33,7 @@ pub fn log(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Resu
     let Arguments { limit, path } = parse(arguments)?;
     let (store, places) = (&Store::open(&pipeline.config)?, &pipeline.config.places);
     let path = path.map(|path| places.absolute(&path));
-    let judged = Filter::new(store, Some(&places.workspace), None, path.as_deref()).judge_history()?;
+    let judged = Filter::new(store, Some(&places.workspace), None, path.as_deref()).history_with_matches()?;
     // Damaged records are left out, since a model can do nothing about them. The operations of other workspaces are
     // left out too.
     let wanted =

@@ -21,7 +21,7 @@ pub use crate::store::snapshots::checkpoints::Checkpoint;
 use crate::store::snapshots::{Difference, Tree, frozen};
 use crate::store::{Store, TurnId, Unsaved};
 use crate::text::escape::escape;
-use crate::undo::WayBack;
+use crate::undo::CheckpointChanges;
 
 const LONGEST_NAME: usize = 100;
 /// How long to wait for a prompt's checkpoint that is still being taken.
@@ -135,7 +135,7 @@ pub fn way_back(
     name: &str,
     force: bool,
     meter: Option<Meter>,
-) -> Result<Option<WayBack>> {
+) -> Result<Option<CheckpointChanges>> {
     if is_guarded() {
         return Err(Error::of(ErrorKind::Refused, "a guarded command may roll back only its own operations")
             .with_hint("run `guard rollback --to` yourself, in a terminal outside guard"));
@@ -184,7 +184,7 @@ pub fn way_back(
         })
     })?;
     changes.extend(databases::changes_since(store, &checkpoint));
-    Ok(changes.iter().any(|change| change.kind.is_some()).then_some(WayBack {
+    Ok(changes.iter().any(|change| change.kind.is_some()).then_some(CheckpointChanges {
         title,
         at: checkpoint.at,
         changes,

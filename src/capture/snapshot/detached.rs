@@ -118,7 +118,7 @@ impl Worker for Request {
         reply(Message::Done { outcome: outcome.map_err(failure), stays: is_due });
         if is_due {
             worker::lower_priority();
-            retention::tidy_unattended(&store, &config);
+            retention::clean_up_if_due(&store, &config);
         }
     }
 }

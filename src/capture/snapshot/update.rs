@@ -17,7 +17,9 @@ use crate::disk::places::Places;
 use crate::disk::{self, Time, spelling};
 use crate::error::OrLog;
 use crate::store::content::Writer;
-use crate::store::snapshots::{self, Difference, Position, Rules, Snapshot, SnapshotDir, Tops, Tree, frozen};
+use crate::store::snapshots::{
+    self, Difference, Position, Rules, ScanRootKind, Snapshot, SnapshotDir, Tree, frozen,
+};
 use crate::store::tracks::compose;
 use crate::store::{Begin, Event, Finished, Kind, PathChange, Store, Unsaved, append_event, tally};
 
@@ -126,10 +128,10 @@ impl Update<'_> {
         Ok(closed)
     }
 
-    fn rules<'w>(&'w self, tops_are: Tops, earlier: &Position) -> Rules<'w> {
+    fn rules<'w>(&'w self, root_kind: ScanRootKind, earlier: &Position) -> Rules<'w> {
         let trusts_earlier =
             self.store.content().damaged_at().is_none_or(|damaged| damaged < earlier.began.at);
-        Rules { places: self.places, writer: self.writer, tops_are, trusts_earlier, seen: self.seen }
+        Rules { places: self.places, writer: self.writer, root_kind, trusts_earlier, seen: self.seen }
     }
 
     /// Scans the workspace, the snapshot's other scan roots, and `roots`. Returns `None` if this is the first snapshot
@@ -150,7 +152,7 @@ impl Update<'_> {
         let Snapshot { position: since, trees: old } = earlier.as_ref().unwrap_or(&nothing);
         let mut position = records::position_now(self.store);
         position.roots = roots_with(self.places, since.roots.iter().chain(roots));
-        let mut scan = snapshots::scan(&position.roots, old, &self.rules(Tops::Workspaces, since));
+        let mut scan = snapshots::scan(&position.roots, old, &self.rules(ScanRootKind::Workspaces, since));
 
         // The former target of a symlink is scanned once more, since a call may have written through the link.
         let linked = linked_roots(self.places, &scan.trees);
@@ -162,7 +164,7 @@ impl Update<'_> {
         others.extend(
             linked.into_iter().filter(|root_path| !old.iter().any(|tree| tree.root_path() == root_path)),
         );
-        let behind_links = snapshots::scan(&others, old, &self.rules(Tops::Linked, since));
+        let behind_links = snapshots::scan(&others, old, &self.rules(ScanRootKind::Linked, since));
         scan.trees.extend(behind_links.trees);
         position.ended = self.store.stamp();
 
@@ -217,7 +219,7 @@ impl Update<'_> {
         }
         let root_paths: Vec<PathBuf> = old.iter().map(|tree| tree.root_path().to_owned()).collect();
         let mut position = records::position_now(self.store);
-        let scan = snapshots::scan(&root_paths, &old, &self.rules(Tops::Named, &since));
+        let scan = snapshots::scan(&root_paths, &old, &self.rules(ScanRootKind::Named, &since));
         position.ended = self.store.stamp();
         let mut recorded = records::since(self.store, &self.places.workspace, &old, &since, &mut position);
         recorded.extend(claims.lists());
@@ -339,7 +341,7 @@ impl Update<'_> {
         }
         let mut position =
             Position { pending: records::running(self.store), ..records::position_now(self.store) };
-        let trees = snapshots::scan(&root_paths, &[], &self.rules(Tops::Named, &position)).trees;
+        let trees = snapshots::scan(&root_paths, &[], &self.rules(ScanRootKind::Named, &position)).trees;
         position.ended = self.store.stamp();
         open.frozen = Some(NamedSnapshot { trees: frozen::freeze(&trees, self.writer)?, position });
         self.writer.commit().map(|()| trees)

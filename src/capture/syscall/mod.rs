@@ -94,7 +94,7 @@ impl<'a> Monitor<'a> {
         let session = begin.session.clone();
         let mut tripwires = Tripwires::with_announced(config, announced);
         if matches!(role, Role::Agent | Role::AgentHelper) {
-            tripwires.expect_agents_upkeep();
+            tripwires.mark_as_agents_own();
         }
         let kind = if role == Role::Agent { Kind::Edits } else { Kind::Exec };
         let mut first = RunningCommand::new(Begin { kind, at: Time::now(), ..begin }, tripwires);

@@ -115,7 +115,7 @@ fn may_remove_whole(state: &mut ChangeState, trap: &Trap<'_>, target: &Target) -
     let has_mounts =
         || mounts::own().map_or(true, |all| all.iter().any(|mount| mount.point.starts_with(path)));
     admission::objection_to_destroying(trap, path).is_none()
-        && !tripwires.guards_inside(path)
+        && !tripwires.may_protect_inside(path)
         && !admission::is_guards_own(trap, path)
         && !admission::holds_guards_own(trap, path, path)
         && state.may_act_for(trap, target)

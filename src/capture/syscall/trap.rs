@@ -30,7 +30,7 @@ impl Settings<'_> {
     pub fn tidy_if_due(&self) {
         if retention::is_due(&self.store, self.config) {
             let (store, config) = (self.store.clone(), self.config.clone());
-            let tidy = move || retention::tidy_unattended(&store, &config);
+            let tidy = move || retention::clean_up_if_due(&store, &config);
             std::thread::Builder::new().spawn(tidy).or_log("start a clean-up");
         }
     }

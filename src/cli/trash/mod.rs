@@ -38,7 +38,7 @@ impl Args {
 pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load_for_recovery(overrides, None)?;
     let store = Store::open(&config)?;
-    retention::adopt_strays(&store, &config.places.cwd)?;
+    retention::import_lost_trashes(&store, &config.places.cwd)?;
     match args.command {
         Command::List(args) => list::run(&args, &store, &config.places),
         Command::Restore(args) => restore::run(&args, &store, &config),

@@ -67,7 +67,7 @@ fn launch(job: &Job<'_>) -> Result<Launch> {
     let arguments = bash_arguments(job.command());
     if let Some(sandbox) = job.sandbox {
         // A container has its own bash, so this machine needs none.
-        if sandbox.blinds_capture().is_none() {
+        if sandbox.why_no_syscall_capture().is_none() {
             find_bash(environment)?;
         }
         return sandbox.launch(&[vec!["bash".into()], arguments].concat(), cwd, &environment.passed);

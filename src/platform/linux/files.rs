@@ -150,7 +150,7 @@ pub fn stat_in(folder: &File, name: &OsStr) -> io::Result<Stat> {
     })
 }
 
-pub fn dates_mapped_writes(file: &File) -> bool {
+pub fn mapped_writes_update_ctime(file: &File) -> bool {
     const EXT4_XFS_BTRFS_F2FS: [u32; 4] = [0xef53, 0x5846_5342, 0x9123_683e, 0xf2f5_2010];
     rustix::fs::fstatfs(file).is_ok_and(|info| EXT4_XFS_BTRFS_F2FS.contains(&(info.f_type as u32)))
 }

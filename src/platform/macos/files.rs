@@ -115,7 +115,7 @@ pub fn stat_in(folder: &File, name: &OsStr) -> io::Result<Stat> {
     stat_at(folder, name, born)
 }
 
-pub fn dates_mapped_writes(_file: &File) -> bool {
+pub fn mapped_writes_update_ctime(_file: &File) -> bool {
     false
 }
 

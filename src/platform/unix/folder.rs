@@ -75,7 +75,7 @@ impl Folder {
 
 /// Opens a file for reading, and keeps its access time where that is possible. This fails on a symlink or on a file
 /// whose content is only in the cloud, and never waits for the other end of a FIFO.
-pub fn open_untouched(path: &Path) -> io::Result<File> {
+pub fn open_keeping_atime(path: &Path) -> io::Result<File> {
     open_quietly(CWD, path.as_os_str(), OFlags::empty())
 }
 

@@ -102,8 +102,8 @@ pub fn mount_id(folder: &Path) -> io::Result<(u64, u64)> {
 
 /// Returns whether a write through a shared memory mapping is known to update this file's ctime. On tmpfs and overlayfs
 /// it may not.
-pub fn dates_mapped_writes(file: &File) -> bool {
-    os::files::dates_mapped_writes(file)
+pub fn mapped_writes_update_ctime(file: &File) -> bool {
+    os::files::mapped_writes_update_ctime(file)
 }
 
 /// Returns whether a file's birth time can change. macOS lowers it to any older mtime that the file is given. Birth

@@ -27,7 +27,7 @@ impl Folder {
     }
 
     pub fn open_file(&self, name: &OsStr) -> io::Result<File> {
-        open_untouched(&self.folder.path.join(name))
+        open_keeping_atime(&self.folder.path.join(name))
     }
 
     pub fn entries(&self) -> io::Result<Vec<(OsString, FileKind)>> {
@@ -60,6 +60,6 @@ impl Folder {
     }
 }
 
-pub fn open_untouched(path: &Path) -> io::Result<File> {
+pub fn open_keeping_atime(path: &Path) -> io::Result<File> {
     files::open_no_follow(path, File::options().read(true))
 }

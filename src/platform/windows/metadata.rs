@@ -170,7 +170,7 @@ pub fn mount_id(folder: &Path) -> io::Result<(u64, u64)> {
     Ok((fstat(&options.open(literal(folder))?)?.dev, 0))
 }
 
-pub fn dates_mapped_writes(_file: &File) -> bool {
+pub fn mapped_writes_update_ctime(_file: &File) -> bool {
     false
 }
 

@@ -8,7 +8,7 @@ use super::Level::Catastrophe;
 use super::Matcher::Code;
 use super::files::PERMISSION_TOOLS;
 use super::{Rule, when};
-use crate::config::below_home;
+use crate::config::strip_home_prefix;
 use crate::disk::change::ChangeKind;
 use crate::platform::Stat;
 use crate::policy::call::{CallWord, ProgramCall};
@@ -173,7 +173,7 @@ fn vital(arg: &Arg, call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<
     }
     if call.action.remote.is_some() || !arg.known {
         let folder = text.trim_end_matches(['*', '.', '/']);
-        if below_home(folder) == Some("") && !arg.known {
+        if strip_home_prefix(folder) == Some("") && !arg.known {
             return Some("~".into());
         }
     }

@@ -123,7 +123,7 @@ impl GlobWalk<'_> {
         } else {
             text == b"**" && self.options.globstar
         };
-        let shows_hidden = self.options.dotglob || pattern.names_dot();
+        let shows_hidden = self.options.dotglob || pattern.starts_with_literal_dot();
         let mut found =
             Vec::from_iter((recursive && !(is_last && prefix.is_empty())).then(|| prefix.clone()));
         let mut folders = vec![(prefix, folder.path)];

@@ -115,7 +115,7 @@ impl Limits {
     /// Counts one step, and returns whether the limits on steps and time allow it.
     pub fn step(&mut self) -> bool {
         self.steps += 1;
-        let is_late = self.budget.is_overworked_by(MAX_OVERTIME);
+        let is_late = self.budget.is_over_cpu_time_by(MAX_OVERTIME);
         if !self.is_halted && (self.steps > self.step_limit || is_late) {
             self.halt("it takes too many steps to follow".into());
         }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::Checker;
 use super::tree::{NodeId, Place};
-use crate::config::below_home;
+use crate::config::strip_home_prefix;
 use crate::error::describe;
 use crate::platform::bytes::OsStrExt;
 use crate::platform::paths;
@@ -24,7 +24,7 @@ impl Checker<'_> {
 
     fn walk(&mut self, text: &str) -> io::Result<Place> {
         let places = &self.config.places;
-        let (start, rest) = match below_home(text) {
+        let (start, rest) = match strip_home_prefix(text) {
             Some(rest) => (places.home.as_path(), rest),
             None if Path::new(text).has_root() => {
                 let root = Path::new(text).ancestors().last().unwrap_or(Path::new(text));

@@ -237,7 +237,7 @@ impl Tree {
         let Some(origin) = self[folder].origin.as_ref().map(|origin| origin.join(name)) else {
             return Ok(Slot::Free);
         };
-        match disk::reach(&origin, |origin| origin.symlink_metadata()) {
+        match disk::with_short_path(&origin, |origin| origin.symlink_metadata()) {
             Ok(info) => {
                 let slot =
                     Slot::Taken(self.add(Node::new(info.file_type().into(), info.len(), Some(origin))));

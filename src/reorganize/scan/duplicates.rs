@@ -8,7 +8,7 @@ use super::walk::Identity;
 use super::{Duplicates, OnProgress, cancelled};
 use crate::error::{Result, describe};
 use crate::platform::files::{FileExt, Holes};
-use crate::platform::folder::open_untouched;
+use crate::platform::folder::open_keeping_atime;
 use crate::platform::metadata;
 
 const BLOCK: u64 = 64 * 1024;
@@ -85,7 +85,7 @@ impl Search<'_> {
     /// Hashes the first `length` bytes, or returns `None` if cancelled. Blocks of zeros are left out, so that
     /// holes need not be read.
     fn digest(&mut self, candidate: &Candidate, length: u64) -> io::Result<Option<blake3::Hash>> {
-        let file = open_untouched(&candidate.real)?;
+        let file = open_keeping_atime(&candidate.real)?;
         let stat = metadata::fstat(&file)?;
         if (stat.inode(), stat.size) != (candidate.identity, candidate.size) {
             return Err(io::Error::other("it changed during the scan"));

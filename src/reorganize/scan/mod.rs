@@ -15,7 +15,7 @@ use serde::{Serialize, Serializer};
 
 use super::rules::PathRules;
 use super::spelling::looks_like_variable;
-use crate::config::{Config, under_home};
+use crate::config::{Config, expand_home};
 use crate::disk::places::with_slashes;
 use crate::dry_run::Fence;
 use crate::error::{Context, Error, ErrorKind, Result};
@@ -180,8 +180,10 @@ pub fn scan_each(
     mut sink: Option<Sink<'_>>,
 ) -> Result<Scan> {
     let places = &config.places;
-    let given =
-        dir.to_str().and_then(|text| under_home(text, places)).unwrap_or(places.cwd.join(paths::native(dir)));
+    let given = dir
+        .to_str()
+        .and_then(|text| expand_home(text, places))
+        .unwrap_or(places.cwd.join(paths::native(dir)));
     let root = paths::canonicalize(&given).context(|| format!("cannot scan {}", escape(dir)))?;
     let rules = PathRules::new(config, fences);
     if rules.is_guards_own(&root) {

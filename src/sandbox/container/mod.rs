@@ -72,7 +72,7 @@ impl Backend for Container {
         Ok(Launch { held: Some(Box::new(reaper)), ..confined(command, program) })
     }
 
-    fn blinds_capture(&self) -> Option<&'static str> {
+    fn why_no_syscall_capture(&self) -> Option<&'static str> {
         Some("guard cannot see the calls made in a container")
     }
 }

@@ -393,7 +393,7 @@ impl Operation {
     }
 
     /// Returns whether the change at this index of the journal is still in effect, because no rollback has undone it.
-    pub fn still_has(&self, change: u32) -> bool {
+    pub fn is_change_in_effect(&self, change: u32) -> bool {
         self.reversals.iter().all(|(_, remainder)| remainder.leaves(change))
     }
 

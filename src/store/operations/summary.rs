@@ -127,7 +127,7 @@ impl Summary {
     /// output, sets the summary's matching flag instead, and counts any commits.
     fn classify(&mut self, change: &PathChange, change_classifier: &ChangeClassifier<'_>) -> bool {
         if let Some(inside) = git::name_in_git_folder(&change.path) {
-            self.changed_git |= git::is_noticed(inside) || change.after.is_none();
+            self.changed_git |= git::is_visible_to_user(inside) || change.after.is_none();
             self.commits += if inside.ends_with("logs/HEAD") { commits_logged(change) } else { 0 };
             return false;
         }

@@ -17,7 +17,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 pub use content::sweep as sweep_content;
-pub use schedule::{is_due, tidy_unattended};
+pub use schedule::{clean_up_if_due, is_due};
 
 use self::choose::ExpiryPlan;
 use self::inventory::Inventory;
@@ -149,7 +149,7 @@ pub fn empty(
 
 /// Imports operations from a trash at or above `folder` whose store is gone, as after a container was rebuilt, so that
 /// their saved files can be listed and deleted.
-pub fn adopt_strays(store: &Store, folder: &Path) -> Result<()> {
+pub fn import_lost_trashes(store: &Store, folder: &Path) -> Result<()> {
     if outer::operation().is_some() || outside::adopt_above(store, folder)? == 0 {
         return Ok(());
     }

@@ -36,7 +36,7 @@ pub fn is_due(store: &Store, config: &Config) -> bool {
 }
 
 /// Cleans up if a clean-up [`is_due`]. This can take long, so call it in the background.
-pub fn tidy_unattended(store: &Store, config: &Config) {
+pub fn clean_up_if_due(store: &Store, config: &Config) {
     // The check is repeated under the lock, because the lock's previous holder may have done the work.
     if let Ok(lock) = CleanupLock::wait(store)
         && is_due(store, config)

@@ -158,7 +158,7 @@ impl<'a> Difference<'a> {
         // The contents of a moved folder move along with it, and the contents of a trashed folder are gone.
         let mut carried = Vec::new();
         for (at, track) in tracks.iter().enumerate().rev().filter(|(_, track)| track.is_dir()) {
-            let has_moved = track.is_lasting_folder() && track.origin != track.path;
+            let has_moved = track.is_folder_before_and_after() && track.origin != track.path;
             if has_moved || track.before().is_some_and(Version::is_tree) {
                 let contents = self
                     .before
@@ -193,10 +193,10 @@ impl<'a> Difference<'a> {
             }
             let arrived_whole = track
                 .after()
-                .is_some_and(|it| it.is_tree() || (track.is_lasting_folder() && !covered.origin));
+                .is_some_and(|it| it.is_tree() || (track.is_folder_before_and_after() && !covered.origin));
             // If the file changed while the scan ran, the scan may have seen any of its states. The file is left to the
             // next scan.
-            let was_changing = track.order().1 > later.began.order && !track.is_lasting_folder();
+            let was_changing = track.order().1 > later.began.order && !track.is_folder_before_and_after();
             if was_changing && track.before().is_none() && !arrived_whole {
                 // Only the new path itself is skipped. If it is a folder, the files in it have changes of their own,
                 // which may not be recorded yet.

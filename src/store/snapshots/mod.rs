@@ -25,7 +25,7 @@ pub use difference::Difference;
 pub(super) use entries::{Entries, Entry, take_stat};
 pub use index::{Position, Snapshot};
 pub use limits::{is_refused, left_out, why_not};
-pub use reader::{Rules, Tops};
+pub use reader::{Rules, ScanRootKind};
 pub use scan::scan;
 pub(super) use tree::Listing;
 pub use tree::Tree;

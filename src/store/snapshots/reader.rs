@@ -29,7 +29,7 @@ pub struct Rules<'a> {
     pub places: &'a Places,
     pub writer: &'a Writer,
     /// What kind of paths the scan roots are.
-    pub tops_are: Tops,
+    pub root_kind: ScanRootKind,
     /// Whether the earlier snapshot's hashes may be reused. After damage to the store, every file is stored again.
     pub trusts_earlier: bool,
     /// Counts the files that the scan has visited, for a progress display.
@@ -38,7 +38,7 @@ pub struct Rules<'a> {
 
 /// The kinds of scan root. The kind decides how much below a root is saved.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Tops {
+pub enum ScanRootKind {
     /// Each root is a project, with build output of its own.
     Workspaces,
     /// Each root is a path that a command is expected to change. The root is saved if it fits in the store.

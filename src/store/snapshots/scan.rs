@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use super::build_output::{BuildOutput, outline};
 use super::entries::{Entries, Entry, PackedEntry};
 use super::limits;
-use super::reader::{Reader, Rules, ScanTotals, Tops, has_coarse_times, is_gone};
+use super::reader::{Reader, Rules, ScanRootKind, ScanTotals, has_coarse_times, is_gone};
 use super::tree::{Listing, Tree};
 use crate::disk::path_map::PathMap;
 use crate::disk::spelling::{self, Spellings};
@@ -47,7 +47,8 @@ pub fn scan(root_paths: &[PathBuf], earlier: &[Tree], rules: &Rules<'_>) -> Scan
     for root_path in root_paths {
         let nothing = Tree::empty(root_path);
         let old = earlier.get(root_path).copied().unwrap_or(&nothing);
-        let workspace = if rules.tops_are == Tops::Named { &rules.places.workspace } else { root_path };
+        let workspace =
+            if rules.root_kind == ScanRootKind::Named { &rules.places.workspace } else { root_path };
         let builds = Mutex::new(BuildOutput::new(workspace, &rules.places.home));
         scan.differs |= !earlier.contains(root_path);
         scan.trees.push(
@@ -90,7 +91,7 @@ impl Scanner<'_> {
         }
         // On a case-insensitive filesystem, `lstat` may succeed for a name that no longer exists: the file may have
         // been renamed to another case, or deleted as `A` while `a` is still in the kernel's cache.
-        if self.rules.tops_are != Tops::Named
+        if self.rules.root_kind != ScanRootKind::Named
             || (spellings.respelt(root_path).is_none() && !spelling::is_gone(root_path))
         {
             tree.root = self.reader.read(root_path, OsStr::new(""), self.old.root.as_ref());
@@ -99,15 +100,15 @@ impl Scanner<'_> {
         let Some(root) = tree.root.as_ref().filter(|root| root.stat.is_dir()) else { return tree };
         let is_unchanged = self.old.root.as_ref().is_some_and(|old| old.stat == root.stat && !old.is_racy);
         let earlier = self.old.listing(Path::new(""));
-        let is_too_much = match self.rules.tops_are {
-            Tops::Workspaces => false,
+        let is_too_much = match self.rules.root_kind {
+            ScanRootKind::Workspaces => false,
             _ if is_unchanged && earlier.is_some() => {
                 matches!(earlier, Some(Listing::LeftOut(Unsaved::TooMuch)))
             }
-            Tops::Named => {
+            ScanRootKind::Named => {
                 earlier.is_none() && limits::exceeds(self.rules.places, root_path, self.rules.writer.room())
             }
-            Tops::Linked => limits::is_big(root_path),
+            ScanRootKind::Linked => limits::is_big(root_path),
         };
         if is_too_much {
             tree.leave_out(Path::new(""), Listing::LeftOut(Unsaved::TooMuch));

@@ -18,7 +18,7 @@ pub fn walk(top: &Path, visit: &mut dyn FnMut(&Path, &Metadata) -> bool) -> io::
     let mut outcome = Ok(());
     let mut pending = vec![top.to_owned()];
     while let Some(path) = pending.pop() {
-        let lstat = || disk::reach(&path, |path| fs::symlink_metadata(path));
+        let lstat = || disk::with_short_path(&path, |path| fs::symlink_metadata(path));
         let step = disk::with_owner_access(&[&path], Unlock::Ancestors, lstat).and_then(|info| {
             if info.is_dir() && !is_same_mount(disk::mount_of(&path)?, mount) {
                 return Err(io::Error::other("a filesystem is mounted inside it"));
@@ -46,7 +46,7 @@ pub fn is_same_mount(one: (u64, u64), other: (u64, u64)) -> bool {
 /// if a filesystem is mounted inside it.
 pub fn destroy(top: &Path) -> io::Result<()> {
     let remove = |path: &Path, act: fn(&Path) -> io::Result<()>| {
-        disk::with_owner_access(&[path], Unlock::Ancestors, || disk::reach(path, act))
+        disk::with_owner_access(&[path], Unlock::Ancestors, || disk::with_short_path(path, act))
     };
     match disk::lstat(top)? {
         None => return Ok(()),

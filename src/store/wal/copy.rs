@@ -88,7 +88,7 @@ impl CopyJob {
 /// Returns whether any write to the file since `then` would surely have changed its ctime, even a write through a
 /// memory mapping.
 pub fn ctime_shows_every_write(file: &File, stat: &Stat, then: Time) -> bool {
-    stat.ctime < then.plus_seconds(-WRITE_BACK_SECONDS).nanos() && metadata::dates_mapped_writes(file)
+    stat.ctime < then.plus_seconds(-WRITE_BACK_SECONDS).nanos() && metadata::mapped_writes_update_ctime(file)
 }
 
 fn standby(store: &Store) -> PathBuf {

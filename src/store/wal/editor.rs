@@ -105,8 +105,10 @@ impl Editor {
             } else if let Some(first) = first_links.get(&stat.inode()) {
                 self.link(first, &to)?;
             } else {
-                let target =
-                    stat.is_symlink().then(|| disk::reach(&from, |from| fs::read_link(from))).transpose()?;
+                let target = stat
+                    .is_symlink()
+                    .then(|| disk::with_short_path(&from, |from| fs::read_link(from)))
+                    .transpose()?;
                 self.create_until(&to, &stat, Some(target.as_deref().unwrap_or(&from)), cancel)?;
                 patch.apply(&to)?;
                 first_links.extend((stat.links > 1).then_some((stat.inode(), to)));
@@ -186,6 +188,6 @@ impl Editor {
     /// Flushes the log, and then makes a change that the log has announced.
     fn act<T>(&mut self, path: &Path, act: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
         self.recorder.flush()?;
-        patiently(files::is_in_use, || disk::reach(path, &act))
+        patiently(files::is_in_use, || disk::with_short_path(path, &act))
     }
 }

@@ -147,7 +147,7 @@ impl Observer<'_> {
                 return self.see_respelt(id, path, &own);
             }
             // After a write under another spelling of the name, the first `lstat` may have come from a stale cache.
-            if self.spellings.is_blind_at(path) && spelling::is_there(path) {
+            if self.spellings.ignores_case_at(path) && spelling::is_there(path) {
                 found = disk::lstat(path);
             }
         }
@@ -304,7 +304,7 @@ fn keeps_old_content(log_state: &LogState, id: NodeId, file: &File, now: &Stat) 
         Some(OldContent::Blob(_) | OldContent::Clone(_)) if is_surely_unchanged => true,
         Some(OldContent::Blob(hash)) => Hash::of_file(file, was.size).is_ok_and(|found| found == *hash),
         Some(OldContent::Clone(trash)) => content::open(&log_state.copy_path(id, *trash))
-            .is_ok_and(|copy| content::start_alike(&copy, file, was.size)),
+            .is_ok_and(|copy| content::have_same_prefix(&copy, file, was.size)),
         Some(OldContent::Target(_)) | None => false,
     }
 }

@@ -56,7 +56,7 @@ pub enum RowKind {
 
 impl<'a> Detail<'a> {
     pub fn of(store: &'a Store, places: &Places, entry: &Entry) -> Self {
-        let operations = entry.to_compare();
+        let operations = entry.operations_to_diff();
         let listed: Result<_> = delta::net(store, &operations, &[]).map(|mut files| {
             let mut folded = SummedUp::default();
             folded.take_git(&mut files, &[]);

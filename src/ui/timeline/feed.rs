@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::disk::places::Places;
 use crate::error::Result;
 use crate::history::concerns;
-use crate::history::entries::{Entries, Entry, Key, is_idle, is_mark, is_quiet};
+use crate::history::entries::{Entries, Entry, Key, is_idle, is_quiet, is_undo_of_turns};
 use crate::store::{Kind, Operation, OperationId, Progress, Store};
 
 /// The timeline's list of entries, newest first. It reads the history lazily, and filters it by the search text.
@@ -105,7 +105,7 @@ impl<'a> EntryFeed<'a> {
         // A turn is listed even if it changed nothing. A command outside any turn is left out if it had no effect.
         if is_idle(&operation)
             || operation.begin.kind == Kind::Outside
-            || is_mark(self.store, &operation)
+            || is_undo_of_turns(self.store, &operation)
             || (is_quiet(&operation) && !matches!(key, Key::Turn(_)))
         {
             return;

@@ -43,7 +43,7 @@ pub fn change_in_place(arranger: &mut Arranger<'_, '_>, at: usize, goal: &mut Go
     arranger.linked.extend(goal.shared_inode.map(|inode| (inode, goal.destination.clone())));
     let patch = match source {
         Some(_) => goal.patch_for_writing(),
-        None => goal.patch.clone().without_what_holds(&path, &stat),
+        None => goal.patch.clone().without_unchanged(&path, &stat),
     };
     if source.is_none() && patch.is_empty() && !goal.is_moved {
         return;

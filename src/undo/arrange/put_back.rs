@@ -63,7 +63,7 @@ pub fn put_back(arranger: &mut Arranger<'_, '_>, at: usize, goal: &Goal) {
     let mut stat = Stat { size: old.size, ..patch.applied_to(old) };
     if let Some((taken, found)) = taken_from.as_ref().zip(goal.in_trash.as_deref().copied()) {
         patch.mtime = patch.mtime.or(needs_new_mtime.then(Time::now));
-        patch = patch.without_what_holds(&taken.place, &found);
+        patch = patch.without_unchanged(&taken.place, &found);
         stat = patch.applied_to(found);
     }
     let disk_path = source_path(&source).filter(|_| old.is_dir());

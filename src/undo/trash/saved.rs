@@ -64,7 +64,7 @@ pub fn by(store: &Store, operation: &Operation) -> Result<Vec<Saved>> {
     for (at, change) in (0..).zip(store.outline(operation)?.changes) {
         let path = change.path_before();
         let is_restorable =
-            change.kind.is_some() && operation.still_has(at) && !operation.has_expired_at(path);
+            change.kind.is_some() && operation.is_change_in_effect(at) && !operation.has_expired_at(path);
         let Some(version) = change.destroyed().filter(|_| is_restorable).map(Version::restorable) else {
             continue;
         };

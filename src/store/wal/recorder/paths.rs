@@ -166,7 +166,7 @@ impl PathLog {
         found: Option<Stat>,
     ) -> Result<(SlotId, Option<NodeId>), RecordError> {
         let Some(on_disk) = found.and_then(|_| self.spellings.respelt(path)) else {
-            let is_only_cached = || self.spellings.is_blind_at(path) && spelling::is_gone(path);
+            let is_only_cached = || self.spellings.ignores_case_at(path) && spelling::is_gone(path);
             if found.is_none() || is_only_cached() {
                 self.spellings.expect(path);
                 return self.enter_as_spelt(folder, name, path, None);
@@ -344,7 +344,7 @@ impl PathLog {
         let (Ok(None), Ok(Some(stat))) = (disk::lstat(source.path), disk::lstat(destination.path)) else {
             return;
         };
-        if self.spellings.is_blind_at(source.path) || self.spellings.is_blind_at(destination.path) {
+        if self.spellings.ignores_case_at(source.path) || self.spellings.ignores_case_at(destination.path) {
             return;
         }
         let state = NodeState { stat, details: None };

@@ -115,7 +115,7 @@ impl Saver<'_> {
         }
         if stat.is_symlink() {
             self.save_meta(target);
-            let link_target = disk::reach(target.path, |path| fs::read_link(path))?;
+            let link_target = disk::with_short_path(target.path, |path| fs::read_link(path))?;
             self.log.wal.record(Record::Content(node, OldContent::Target(link_target)));
         }
         self.save_content(target)
