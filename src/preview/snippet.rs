@@ -208,7 +208,7 @@ fn commands(arguments: &[&[Token<'_>]], home: &str) -> Vec<Vec<String>> {
 }
 
 /// Returns the file operations and the commands that `code` spells out, in order. `home` is the path that `~` means.
-pub fn uses(code: &str, home: &str) -> Vec<CodeEffect> {
+pub fn effects(code: &str, home: &str) -> Vec<CodeEffect> {
     let tokens = tokens(code);
     let constants = constants(&tokens, home);
     let (mut found, mut spawns) = (Vec::new(), 0);

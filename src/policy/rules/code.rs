@@ -233,7 +233,7 @@ pub fn inline_code(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<S
 /// Returns the file operations and commands that are spelled out in the code that `call` gives an interpreter.
 pub fn code_effects(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<CodeEffect> {
     let home = facts.zones.places.home.to_string_lossy();
-    inline_code(call, facts).map(|code| snippet::uses(&code, &home)).unwrap_or_default()
+    inline_code(call, facts).map(|code| snippet::effects(&code, &home)).unwrap_or_default()
 }
 
 /// Returns `argv` as one line, if a built-in rule at one of `levels` matches it. `argv` is a command that the code

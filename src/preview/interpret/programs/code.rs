@@ -63,9 +63,9 @@ fn list_changes_outside(interpreter: &mut Interpreter, action: &mut Action, code
     let Some(home) = interpreter.shell.get("~") else { return };
     let project =
         interpreter.workspace.clone().filter(|workspace| !Path::new(&home.text).starts_with(workspace));
-    let uses = snippet::uses(code, &home.lossy());
+    let effects = snippet::effects(code, &home.lossy());
     record::use_tool(interpreter, action, "code", |tool| {
-        for found in uses {
+        for found in effects {
             apply(tool, found, project.as_deref());
         }
     });
