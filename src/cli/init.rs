@@ -172,8 +172,8 @@ impl Init<'_> {
         if !hooks.can_ask {
             output::say("a command that needs approval is refused with an id, for `guard approve`");
         }
-        hooks.gap.into_iter().for_each(output::say);
-        let to_do = if has_changed { status.skips_hook.or(hooks.after_a_change) } else { status.skips_hook };
+        hooks.limitation.into_iter().for_each(output::say);
+        let to_do = if has_changed { status.skips_hook.or(hooks.note_after_init) } else { status.skips_hook };
         status.faults.iter().map(String::as_str).chain(to_do).for_each(output::hint);
         Ok(Exit::Success)
     }

@@ -159,7 +159,7 @@ impl Event {
 fn other_sender(owner: &Agent, event: &Value) -> Option<(&'static Agent, &'static Hooks)> {
     // The search starts at the end of the list, where the agents that are easier to recognise are.
     let mut with_hooks = every_agent().rev().filter_map(|agent| Some((agent, agent.hooks.as_ref()?)));
-    with_hooks.find(|(_, hooks)| hooks.also_loads.contains(&owner.name) && (hooks.sent)(event))
+    with_hooks.find(|(_, hooks)| hooks.also_loads.contains(&owner.name) && (hooks.is_sender)(event))
 }
 
 /// Returns the kind of the event with this name. Agents load one another's hooks, so any agent's name for an event

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
-use crate::agents::init::recipe::recipe_for;
+use crate::agents::init::installation::installation_for;
 use crate::agents::known::ALL;
 use crate::agents::settings::json::Settings;
 use crate::agents::spec::Agent;
 use crate::agents::spec::fields::EventKind;
 use crate::agents::spec::hooks::Hooks;
-use crate::agents::spec::recipe::SIGNATURE;
+use crate::agents::spec::installation::SIGNATURE;
 use crate::disk::git::small_file;
 use crate::disk::places::Places;
 use crate::error::OrLog;
@@ -71,8 +71,10 @@ impl AfterHookSearch<'_> {
 
     /// Returns the files in the home folder and in the project that may hold hooks of `agent`.
     fn hook_files(&self, agent: &Agent, places: &Places) -> Vec<PathBuf> {
-        let recipe = recipe_for(agent, places).or_log("find an agent's settings").unwrap_or_default();
-        let mut paths: Vec<PathBuf> = recipe.settings.into_iter().chain(recipe.hook_folder).collect();
+        let installation =
+            installation_for(agent, places).or_log("find an agent's settings").unwrap_or_default();
+        let mut paths: Vec<PathBuf> =
+            installation.settings.into_iter().chain(installation.hook_folder).collect();
         for root in self.roots.iter().chain([&places.workspace]) {
             paths.extend(
                 agent.hooks.iter().flat_map(|hooks| hooks.project_settings).map(|name| root.join(name)),

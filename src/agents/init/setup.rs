@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::installation::installation_for;
 use super::program;
-use super::recipe::recipe_for;
 use crate::agents::settings::commands::guard_in_shell;
 use crate::agents::settings::files::{Content, Edit, follow};
 use crate::agents::settings::json::Settings;
 use crate::agents::spec::Agent;
-use crate::agents::spec::recipe::{Recipe, SIGNATURE, ShellSetting};
+use crate::agents::spec::installation::{Installation, SIGNATURE, ShellSetting};
 use crate::capture;
 use crate::config::{Config, Overrides, Profile};
 use crate::disk::places::Places;
@@ -43,7 +43,7 @@ struct SettingsBackup {
 impl Setup {
     /// Plans the edits that add guard to `agent`.
     pub fn install(agent: &Agent, places: &Places) -> Result<Self> {
-        let recipe = recipe_for(agent, places)?;
+        let installation = installation_for(agent, places)?;
         let mut setup = Self::default();
         let copy = program::copy_path(places);
         if agent.hooks.is_some() && program::lasting_path(places)? == copy && program::is_copy_stale(places)?
@@ -54,26 +54,26 @@ impl Setup {
                 places.show_in_full(&copy)
             ));
         }
-        for (path, content) in &recipe.plugins {
+        for (path, content) in &installation.plugins {
             setup.add_file(path, content)?;
         }
-        for (path, content) in &recipe.extras {
+        for (path, content) in &installation.extras {
             if let Err(error) = setup.add_file(path, content) {
                 setup.notes.push(format!("{error}; it stays as it is"));
             }
         }
-        let Some(path) = recipe.settings_in_use() else { return Ok(setup) };
+        let Some(path) = installation.settings_in_use() else { return Ok(setup) };
         let path = follow(path)?;
         let current = Content::read(&path)?;
         let settings = Settings::parse(&path, current.text().unwrap_or_default())?;
-        let before = without_guard(&recipe, &path, &current, places)?;
-        if let Some(shell) = &recipe.shell {
+        let before = without_guard(&installation, &path, &current, places)?;
+        if let Some(shell) = &installation.shell {
             setup.take_over_shell(shell, &settings)?;
         }
-        if recipe.versioned {
+        if installation.versioned {
             settings.add_missing_version()?;
         }
-        recipe.hooks.iter().try_for_each(|hook| settings.add_hook(hook))?;
+        installation.hooks.iter().try_for_each(|hook| settings.add_hook(hook))?;
         let after = settings.text();
         let backup = SettingsBackup { before: before.text().map(Into::into), after: Some(after.clone()) };
         let backup = serde_json::to_string(&backup).context(|| "cannot write JSON")?;
@@ -84,17 +84,17 @@ impl Setup {
 
     /// Plans the edits that take guard out of `agent`.
     pub fn remove(agent: &Agent, places: &Places) -> Result<Self> {
-        let recipe = recipe_for(agent, places)?;
+        let installation = installation_for(agent, places)?;
         let mut setup = Self::default();
-        for path in &recipe.settings {
+        for path in &installation.settings {
             let path = follow(path)?;
             let current = Content::read(&path)?;
-            let restored = without_guard(&recipe, &path, &current, places)?;
+            let restored = without_guard(&installation, &path, &current, places)?;
             setup.set_backup(&path, Content::Absent, places);
             setup.edit(&path, current, restored);
         }
-        let shell_files = recipe.shell.iter().flat_map(|shell| &shell.files);
-        for (path, _) in shell_files.chain(&recipe.plugins).chain(&recipe.extras) {
+        let shell_files = installation.shell.iter().flat_map(|shell| &shell.files);
+        for (path, _) in shell_files.chain(&installation.plugins).chain(&installation.extras) {
             setup.remove_file(path)?;
         }
         Ok(setup)
@@ -216,7 +216,12 @@ impl Setup {
 
 /// Returns the content of a settings file with guard's entries taken out. If nobody has edited the file since
 /// `guard init`, that is the backup, byte for byte. Otherwise the later edits are kept.
-fn without_guard(recipe: &Recipe, path: &Path, current: &Content, places: &Places) -> Result<Content> {
+fn without_guard(
+    installation: &Installation,
+    path: &Path,
+    current: &Content,
+    places: &Places,
+) -> Result<Content> {
     let Some(text) = current.text() else { return Ok(Content::Absent) };
     let stored = fs::read(backup_path(path, places)).ok();
     let backup: SettingsBackup =
@@ -227,7 +232,7 @@ fn without_guard(recipe: &Recipe, path: &Path, current: &Content, places: &Place
     let settings = Settings::parse(path, text)?;
     let original = Settings::parse(path, backup.before.as_deref().unwrap_or_default())?;
     settings.events().iter().try_for_each(|event| settings.remove_hook(event, &original))?;
-    if let Some(shell) = &recipe.shell
+    if let Some(shell) = &installation.shell
         && settings.string(shell.key)?.is_some_and(|value| guard_in_shell(&value).is_some())
     {
         settings.restore(shell.key, &original)?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::recipe::recipe_for;
+use super::installation::installation_for;
 use crate::agents::settings::commands::{guard_in_hook, guard_in_line, guard_in_shell};
 use crate::agents::settings::files::Content;
 use crate::agents::settings::json::Settings;
@@ -32,26 +32,27 @@ pub struct Status {
 
 impl Status {
     pub fn of(agent: &Agent, places: &Places) -> Result<Self> {
-        let recipe = recipe_for(agent, places)?;
+        let installation = installation_for(agent, places)?;
         let mut status = Self { records: true, ..Self::default() };
         let mut guards: Vec<PathBuf> = Vec::new();
-        for (path, wanted) in &recipe.plugins {
+        for (path, wanted) in &installation.plugins {
             let found = Content::read(path)?;
             guards.extend(lines(&found).find_map(guard_in_line));
             let is_code = |line: &&str| guard_in_line(line).is_none();
             status.records &= lines(&found).filter(is_code).eq(lines(wanted).filter(is_code));
         }
         status.hook = !guards.is_empty();
-        if let Some((path, hooks)) = recipe.settings_in_use().zip(agent.hooks.as_ref()) {
+        if let Some((path, hooks)) = installation.settings_in_use().zip(agent.hooks.as_ref()) {
             let settings = Settings::read(path)?;
             guards.extend(settings.guard_hooks().iter().filter_map(|command| guard_in_hook(command)));
-            for hook in &recipe.hooks {
+            for hook in &installation.hooks {
                 status.records &= settings.calls_guard_for_every_tool(hook.event)?;
             }
             let has_hook = !guards.is_empty();
-            let shell = recipe.shell.as_ref().map(|shell| settings.string(shell.key)).transpose()?.flatten();
+            let shell =
+                installation.shell.as_ref().map(|shell| settings.string(shell.key)).transpose()?.flatten();
             let shell = shell.as_deref().filter(|value| guard_in_shell(value).is_some());
-            if let Some((value, setting)) = shell.zip(recipe.shell.as_ref()) {
+            if let Some((value, setting)) = shell.zip(installation.shell.as_ref()) {
                 guards.extend(guard_in_shell(value));
                 // The shell setting may name a script that guard wrote, which in turn holds guard's path.
                 for (path, _) in &setting.files {

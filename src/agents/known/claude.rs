@@ -11,8 +11,8 @@ use crate::agents::spec::Agent;
 use crate::agents::spec::fields::{EventKind, Fields, number_after, text};
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::inspection::{AgentSettings, Findings};
-use crate::agents::spec::recipe::{
-    Recipe, RecipeContext, SIGNATURE, ShellSetting, TimeoutUnit, path_from_env, utf8,
+use crate::agents::spec::installation::{
+    Installation, InstallationContext, SIGNATURE, ShellSetting, TimeoutUnit, path_from_env, utf8,
 };
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::{StateFiles, is_hex};
@@ -55,7 +55,7 @@ pub static AGENT: Agent = Agent {
                 TaskUpdate TaskOutput TaskStop BashOutput KillShell AskUserQuestion EnterPlanMode ExitPlanMode \
                 ListMcpResourcesTool ReadMcpResourceTool",
         },
-        recipe,
+        installation,
         read,
         can_ask: true,
         undo: Some("/guard:undo"),
@@ -73,7 +73,7 @@ pub static AGENT: Agent = Agent {
         on_windows: &[Language::Bash],
         command_in,
         only_command_in,
-        is_probe,
+        collects_environment,
         // The scripts that Claude Code runs for itself lack the wrapper that it puts around the model's commands.
         is_helper: |shell, script| shell == b"sh" || !contains(script, "pwd -P >"),
         helper_variable: Some("CLAUDE_PROJECT_DIR"),
@@ -94,7 +94,7 @@ pub static AGENT: Agent = Agent {
     },
 };
 
-fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
+fn installation(context: &InstallationContext<'_>) -> Result<Installation> {
     let folder = path_from_env(context.places, "CLAUDE_CONFIG_DIR", ".claude");
     // These files only make the slash commands known to Claude Code. The hook answers the commands before the model is
     // called.
@@ -106,19 +106,19 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
         );
         (folder.join(format!("commands/guard/{verb}.md")), Content::Text(text))
     };
-    let mut recipe = context.grouped_hooks_in(folder.join("settings.json"), TimeoutUnit::Seconds);
-    recipe.extras = vec![
+    let mut installation = context.grouped_hooks_in(folder.join("settings.json"), TimeoutUnit::Seconds);
+    installation.extras = vec![
         command("undo", "Take back what the last prompt did to files, or the turn with this id"),
         command("redo", "Bring back what was last undone"),
     ];
     if is_windows() {
         // Without the `shell` key, Claude Code runs a hook in Git Bash if that is installed. A hook with an `args` list
         // would need no shell, but could not block a tool when guard is missing.
-        recipe.hooks.iter_mut().for_each(|hook| hook.json["hooks"][0]["shell"] = "powershell".into());
+        installation.hooks.iter_mut().for_each(|hook| hook.json["hooks"][0]["shell"] = "powershell".into());
     } else {
-        recipe.shell = Some(shell(&folder, context.guard)?);
+        installation.shell = Some(shell(&folder, context.guard)?);
     }
-    Ok(recipe)
+    Ok(installation)
 }
 
 /// Returns the setting that makes guard Claude Code's shell prefix.
@@ -227,7 +227,7 @@ fn is_in_temp(name: &str) -> bool {
 }
 
 /// Returns whether the script is one with which Claude Code collects the user's variables and functions.
-fn is_probe(script: &[u8]) -> bool {
+fn collects_environment(script: &[u8]) -> bool {
     let begins = |text: &str| script.trim_ascii_start().starts_with(text.as_bytes());
     let takes_snapshot = (begins("\\builtin echo '--- claude-code-snapshot") || begins("SNAPSHOT_FILE="))
         && contains(script, "/shell-snapshots/snapshot-");

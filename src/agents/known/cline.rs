@@ -12,7 +12,7 @@ use crate::agents::spec::Agent;
 use crate::agents::spec::answer::{Answer, Reply};
 use crate::agents::spec::fields::{EventKind, Fields, paths_in, text};
 use crate::agents::spec::hooks::{Hooks, Tools};
-use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE};
+use crate::agents::spec::installation::{Installation, InstallationContext, SIGNATURE};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
 use crate::agents::system::is_windows;
@@ -43,27 +43,27 @@ pub static AGENT: Agent = Agent {
                 fetch_web_content web_fetch web_search skills ask_question ask_followup_question \
                 attempt_completion submit_and_exit plan_mode_respond access_mcp_resource spawn_agent",
         },
-        recipe,
+        installation,
         read,
         answer,
         // In a terminal, Cline does not wait for the prompt's hook.
         can_add_context_at_prompt: false,
         undo: None,
         warning_field: None,
-        after_a_change: Some("in an editor, Cline runs hooks only if they are enabled in its settings"),
-        gap: Some("in a terminal it may not pass on a prompt's text, and then the turn has no title"),
+        note_after_init: Some("in an editor, Cline runs hooks only if they are enabled in its settings"),
+        limitation: Some("in a terminal it may not pass on a prompt's text, and then the turn has no title"),
         ..Hooks::COMMON
     }),
     shells: Shells::PLAIN,
     state: StateFiles { in_home: &[".cline"], moved_by: &[("CLINE_DIR", "")], ..StateFiles::NONE },
 };
 
-fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
+fn installation(context: &InstallationContext<'_>) -> Result<Installation> {
     let folders = [context.places.home.join("Documents/Cline/Hooks")].into_iter().chain(hooks_in_onedrive());
-    Ok(Recipe {
+    Ok(Installation {
         plugins: folders.flat_map(|folder| scripts_in(&folder, context)).collect(),
         hook_folder: Some(context.places.home.join(".cline/hooks")),
-        ..Recipe::default()
+        ..Installation::default()
     })
 }
 
@@ -77,7 +77,7 @@ fn hooks_in_onedrive() -> Option<PathBuf> {
         .map(|cline| cline.join("Hooks"))
 }
 
-fn scripts_in(folder: &Path, context: &RecipeContext<'_>) -> Vec<(PathBuf, Content)> {
+fn scripts_in(folder: &Path, context: &InstallationContext<'_>) -> Vec<(PathBuf, Content)> {
     let message = cannot_run(&format!("delete its scripts from {}", context.places.show_in_full(folder)));
     let refusal = json!({"cancel": true, "errorMessage": message}).to_string();
     let script = |(event, kind): &(&str, EventKind)| {

@@ -11,7 +11,7 @@ use crate::agents::spec::Agent;
 use crate::agents::spec::fields::Fields;
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::inspection::{AgentSettings, Findings};
-use crate::agents::spec::recipe::{Recipe, RecipeContext, TimeoutUnit, path_from_env};
+use crate::agents::spec::installation::{Installation, InstallationContext, TimeoutUnit, path_from_env};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
 use crate::agents::system::is_windows;
@@ -39,19 +39,21 @@ pub static AGENT: Agent = Agent {
             edit: &["apply_patch"],
             read: READ_ONLY_TOOLS,
         },
-        recipe,
+        installation,
         read,
         inspect,
-        after_a_change: Some(TRUST),
-        gap: Some("what it types into a running shell (write_stdin) reaches no hook, so is not checked"),
+        note_after_init: Some(TRUST),
+        limitation: Some(
+            "what it types into a running shell (write_stdin) reaches no hook, so is not checked",
+        ),
         ..Hooks::COMMON
     }),
     shells: Shells {
         command_in,
-        is_probe,
+        collects_environment,
         sandbox_helpers: &["codex-linux-sandbox", "sandbox-exec"],
         session_variables: &[("CODEX_SESSION_ID", ""), ("CODEX_THREAD_ID", "")],
-        server_words: &["--remote"],
+        server_arguments: &["--remote"],
         in_process_flag,
         ..Shells::PLAIN
     },
@@ -63,16 +65,16 @@ pub static AGENT: Agent = Agent {
     },
 };
 
-fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
+fn installation(context: &InstallationContext<'_>) -> Result<Installation> {
     let folder = path_from_env(context.places, "CODEX_HOME", ".codex");
-    let mut recipe = context.grouped_hooks_in(folder.join("hooks.json"), TimeoutUnit::Seconds);
-    for hook in recipe.hooks.iter_mut().filter(|_| is_windows()) {
+    let mut installation = context.grouped_hooks_in(folder.join("hooks.json"), TimeoutUnit::Seconds);
+    for hook in installation.hooks.iter_mut().filter(|_| is_windows()) {
         let entry = &mut hook.json["hooks"][0];
         entry["commandWindows"] = hook.command.as_str().into();
         // Codex requires the `command` key too. That command runs if a Codex in WSL shares this settings folder.
         entry["command"] = "guard hook codex".into();
     }
-    Ok(recipe)
+    Ok(installation)
 }
 
 fn read(event: &Value) -> Fields<'_> {
@@ -118,7 +120,7 @@ fn in_process_flag(program: &[OsString]) -> Option<&'static str> {
 }
 
 /// Returns whether the script is one with which Codex saves the user's shell environment, or tests the saved copy.
-fn is_probe(script: &[u8]) -> bool {
+fn collects_environment(script: &[u8]) -> bool {
     let takes_snapshot = contains(script, "# Snapshot file'\n") && contains(script, "__codex_snapshot_");
     let tries_snapshot = script.trim_ascii_start().starts_with(b"set -e; . ")
         && contains(script, "/shell_snapshots/")

@@ -9,7 +9,7 @@ use crate::agents::spec::Agent;
 use crate::agents::spec::answer::{Answer, Reply};
 use crate::agents::spec::fields::{EventKind, Fields, number_after, text};
 use crate::agents::spec::hooks::{Hooks, Tools};
-use crate::agents::spec::recipe::{HOOK_SECONDS, Recipe, RecipeContext, path_from_env};
+use crate::agents::spec::installation::{HOOK_SECONDS, Installation, InstallationContext, path_from_env};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
 use crate::agents::system::is_windows;
@@ -33,7 +33,9 @@ pub static AGENT: Agent = Agent {
                 write_agent list_bash read_bash stop_bash list_powershell read_powershell stop_powershell \
                 ask_user report_intent update_todo fetch_copilot_cli_documentation",
         },
-        recipe: |context| Ok(recipe_in(&path_from_env(context.places, "COPILOT_HOME", ".copilot"), context)),
+        installation: |context| {
+            Ok(installation_in(&path_from_env(context.places, "COPILOT_HOME", ".copilot"), context))
+        },
         read,
         answer,
         can_ask: true,
@@ -48,7 +50,9 @@ pub static AGENT: Agent = Agent {
     shells: Shells {
         always_bash: true,
         on_windows: &[Language::Bash],
-        is_probe: |script| script.trim_ascii_start().starts_with(b"printf %s '__copilot_login_env_snapshot_"),
+        collects_environment: |script| {
+            script.trim_ascii_start().starts_with(b"printf %s '__copilot_login_env_snapshot_")
+        },
         // Copilot CLI never gives the model's commands to `sh`.
         is_helper: |shell, _| shell == b"sh",
         session_variables: &[("COPILOT_AGENT_SESSION_ID", "")],
@@ -70,13 +74,14 @@ const EVENTS: &[(&str, EventKind)] = &[
     ("agentStop", EventKind::Stop),
 ];
 
-/// Returns the recipe for `hooks/guard.json` in Copilot CLI's settings folder `folder`. VS Code reads that file as
-/// well.
-pub(super) fn recipe_in(folder: &Path, context: &RecipeContext<'_>) -> Recipe {
-    let context = RecipeContext { name: AGENT.name, events: EVENTS, json_answer: Some(answer), ..*context };
+/// Returns the installation for `hooks/guard.json` in Copilot CLI's settings folder `folder`. VS Code reads that file
+/// too.
+pub(super) fn installation_in(folder: &Path, context: &InstallationContext<'_>) -> Installation {
+    let context =
+        InstallationContext { name: AGENT.name, events: EVENTS, json_answer: Some(answer), ..*context };
     let shell = if is_windows() { "powershell" } else { "bash" };
     let entry = |command: &str, _| json!({"type": "command", shell: command, "timeoutSec": HOOK_SECONDS});
-    Recipe {
+    Installation {
         hook_folder: Some(folder.join("hooks")),
         versioned: true,
         ..context.hooks_in(folder.join("hooks/guard.json"), entry)

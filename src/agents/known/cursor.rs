@@ -6,7 +6,7 @@ use crate::agents::spec::Agent;
 use crate::agents::spec::answer::{Answer, Reply};
 use crate::agents::spec::fields::{EventKind, Fields, text};
 use crate::agents::spec::hooks::{Hooks, Tools};
-use crate::agents::spec::recipe::{HOOK_SECONDS, Recipe, RecipeContext};
+use crate::agents::spec::installation::{HOOK_SECONDS, Installation, InstallationContext};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
 use crate::error::Result;
@@ -33,14 +33,14 @@ pub static AGENT: Agent = Agent {
             edit: &["Write", "Edit", "StrReplace", "Delete"],
             read: "Read Grep Glob List Task WebFetch WebSearch ReadLints SemanticSearch TodoWrite",
         },
-        recipe,
+        installation,
         also_loads: &["claude"],
-        sent: |event| event.get("cursor_version").is_some(),
+        is_sender: |event| event.get("cursor_version").is_some(),
         read,
         answer,
         can_add_context_at_prompt: false,
         warning_field: None,
-        gap: Some("what it types into a running shell is not checked"),
+        limitation: Some("what it types into a running shell is not checked"),
         ..Hooks::COMMON
     }),
     shells: Shells::PLAIN,
@@ -52,10 +52,13 @@ pub static AGENT: Agent = Agent {
     },
 };
 
-fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
+fn installation(context: &InstallationContext<'_>) -> Result<Installation> {
     let entry = |command: &str, kind| json!({"command": command, "timeout": HOOK_SECONDS, "failClosed": kind == EventKind::Before});
-    let context = RecipeContext { json_answer: Some(answer), ..*context };
-    Ok(Recipe { versioned: true, ..context.hooks_in(context.places.home.join(".cursor/hooks.json"), entry) })
+    let context = InstallationContext { json_answer: Some(answer), ..*context };
+    Ok(Installation {
+        versioned: true,
+        ..context.hooks_in(context.places.home.join(".cursor/hooks.json"), entry)
+    })
 }
 
 fn read(event: &Value) -> Fields<'_> {

@@ -28,7 +28,7 @@ pub static AGENT: Agent = Agent {
             read: "read grep glob",
         },
         also_loads: &["claude"],
-        sent,
+        is_sender,
         read: |event| Fields {
             roots: env::var_os(PROJECT_VARIABLE).into_iter().map(Into::into).collect(),
             ..Fields::common(event)
@@ -42,7 +42,7 @@ pub static AGENT: Agent = Agent {
 
 /// Returns whether Devin sent the event. `DEVIN_PROJECT_DIR` alone does not show that, since a Claude Code that Devin
 /// started inherits it. But Claude Code's events always have a `transcript_path`.
-fn sent(event: &Value) -> bool {
+fn is_sender(event: &Value) -> bool {
     event["tool_name"] == SHELL_TOOL
         || (env::var_os(PROJECT_VARIABLE).is_some() && event.get("transcript_path").is_none())
 }

@@ -13,7 +13,9 @@ use crate::agents::spec::answer::{Answer, Reply};
 use crate::agents::spec::fields::{EventKind, Fields, number_after};
 use crate::agents::spec::hooks::{Hooks, Tools};
 use crate::agents::spec::inspection::{AgentSettings, Findings};
-use crate::agents::spec::recipe::{Recipe, RecipeContext, SIGNATURE, TimeoutUnit, path_from_env};
+use crate::agents::spec::installation::{
+    Installation, InstallationContext, SIGNATURE, TimeoutUnit, path_from_env,
+};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
 use crate::disk::places::resolve;
@@ -46,14 +48,14 @@ pub static AGENT: Agent = Agent {
                 google_web_search write_todos update_topic ask_user enter_plan_mode exit_plan_mode invoke_agent \
                 activate_skill list_background_processes read_background_output",
         },
-        recipe,
+        installation,
         read,
         answer,
         undo: Some("/guard:undo"),
         // The user may have put a symlink to guard, named `bash`, first on PATH.
         shell_is_guard: |_| on_path("bash").is_some_and(|bash| leads_to_guard(&bash)),
         inspect,
-        gap: Some("it runs no hook in a folder that you do not trust"),
+        limitation: Some("it runs no hook in a folder that you do not trust"),
         ..Hooks::COMMON
     }),
     shells: Shells {
@@ -73,7 +75,7 @@ pub static AGENT: Agent = Agent {
     },
 };
 
-fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
+fn installation(context: &InstallationContext<'_>) -> Result<Installation> {
     let folder = path_from_env(context.places, "GEMINI_CLI_HOME", "").join(".gemini");
     // Each slash command expands to a prompt that the hook answers before the model is called.
     let command = |verb: &str, description: &str| {
@@ -82,7 +84,7 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
         );
         (folder.join(format!("commands/guard/{verb}.toml")), Content::Text(text))
     };
-    Ok(Recipe {
+    Ok(Installation {
         extras: vec![
             command("undo", "Take back what the last prompt did to files, or the turn with this id"),
             command("redo", "Bring back what was last undone"),

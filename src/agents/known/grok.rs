@@ -27,7 +27,7 @@ pub static AGENT: Agent = Agent {
         },
         subagent_tool: Some("spawn_subagent"),
         also_loads: &["claude", "cursor"],
-        sent: |event| event["hookEventName"].is_string() && event["workspaceRoot"].is_string(),
+        is_sender: |event| event["hookEventName"].is_string() && event["workspaceRoot"].is_string(),
         read,
         answer,
         can_add_context_at_prompt: false,

@@ -7,7 +7,9 @@ use crate::agents::settings::json::Settings;
 use crate::agents::spec::Agent;
 use crate::agents::spec::answer::Answer;
 use crate::agents::spec::hooks::{Hooks, Tools};
-use crate::agents::spec::recipe::{Recipe, RecipeContext, ShellSetting, first_existing, path_from_env};
+use crate::agents::spec::installation::{
+    Installation, InstallationContext, ShellSetting, first_existing, path_from_env,
+};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
 use crate::agents::system::is_windows;
@@ -33,7 +35,7 @@ pub static AGENT: Agent = Agent {
             read: "read glob grep list lsp webfetch websearch codesearch todoread todowrite task skill question \
                 batch invalid plan_enter plan_exit",
         },
-        recipe,
+        installation,
         answer: Answer::for_plugin,
         shell_is_guard,
         ..Hooks::COMMON
@@ -41,7 +43,7 @@ pub static AGENT: Agent = Agent {
     shells: Shells {
         // guard's plugin sets `OPENCODE_SESSION_ID`. Without the plugin, OpenCode passes on only its process id.
         session_variables: &[("OPENCODE_SESSION_ID", ""), ("OPENCODE_PID", "opencode-")],
-        server_words: &["attach", "--attach"],
+        server_arguments: &["attach", "--attach"],
         ..Shells::PLAIN
     },
     state: StateFiles {
@@ -70,13 +72,13 @@ fn shell_is_guard(places: &Places) -> bool {
     guard().is_some_and(|guard| guard.is_file() || on_path(guard).is_some())
 }
 
-fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
+fn installation(context: &InstallationContext<'_>) -> Result<Installation> {
     let (folder, show) = (config_folder(context.places), |path: &Path| context.places.show_in_full(path));
     let plugin = folder.join("plugins/guard.js");
-    let with_plugin = |way_out: String| Recipe {
+    let with_plugin = |way_out: String| Installation {
         hook_folder: Some(folder.join("plugins")),
         plugins: vec![(plugin.clone(), context.plugin(include_str!("opencode.js"), &way_out))],
-        ..Recipe::default()
+        ..Installation::default()
     };
     // On Windows only the plugin is installed, since guard can replace only a Unix shell.
     if is_windows() {
@@ -94,5 +96,5 @@ fn recipe(context: &RecipeContext<'_>) -> Result<Recipe> {
         names_a_shell: true,
         sandbox_key: None,
     };
-    Ok(Recipe { settings: settings_files(context.places), shell: Some(shell), ..with_plugin(way_out) })
+    Ok(Installation { settings: settings_files(context.places), shell: Some(shell), ..with_plugin(way_out) })
 }

@@ -3,7 +3,7 @@
 use crate::agents::spec::Agent;
 use crate::agents::spec::answer::Answer;
 use crate::agents::spec::hooks::{Hooks, Tools};
-use crate::agents::spec::recipe::{Recipe, path_from_env};
+use crate::agents::spec::installation::{Installation, path_from_env};
 use crate::agents::spec::shells::Shells;
 use crate::agents::spec::state::StateFiles;
 use crate::programs::shells::Language;
@@ -22,12 +22,12 @@ pub static AGENT: Agent = Agent {
             edit: &["edit", "write"],
             read: "read grep find ls codemode tool_search",
         },
-        recipe: |context| {
+        installation: |context| {
             let folder = path_from_env(context.places, "PI_CODING_AGENT_DIR", ".pi/agent").join("extensions");
             let path = folder.join("guard.js");
             let way_out = format!("delete {}", context.places.show_in_full(&path));
             let plugins = vec![(path, context.plugin(include_str!("pi.js"), &way_out))];
-            Ok(Recipe { plugins, hook_folder: Some(folder), ..Recipe::default() })
+            Ok(Installation { plugins, hook_folder: Some(folder), ..Installation::default() })
         },
         answer: Answer::for_plugin,
         can_ask: true,

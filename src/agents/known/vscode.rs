@@ -39,15 +39,15 @@ pub static AGENT: Agent = Agent {
                 copilot_getNotebookSummary vscode_reviewPlan vscode_get_confirmation \
                 vscode_get_confirmation_with_options vscode_get_terminal_confirmation",
         },
-        recipe: |context| Ok(copilot::recipe_in(&context.places.home.join(".copilot"), context)),
+        installation: |context| Ok(copilot::installation_in(&context.places.home.join(".copilot"), context)),
         subagent_tool: Some("runSubagent"),
         also_loads: &["claude", "copilot"],
-        sent,
+        is_sender,
         read,
         can_ask: true,
         saves_edits_late: true,
-        after_a_change: Some("VS Code and Copilot CLI read the same hook file, so this holds for both"),
-        gap: Some("an edit is recorded only if the editor saves it before the answer ends"),
+        note_after_init: Some("VS Code and Copilot CLI read the same hook file, so this holds for both"),
+        limitation: Some("an edit is recorded only if the editor saves it before the answer ends"),
         ..Hooks::COMMON
     }),
     shells: Shells::PLAIN,
@@ -67,6 +67,6 @@ fn read(event: &Value) -> Fields<'_> {
 
 /// Returns whether VS Code sent the event. Its timestamp is a string, whereas Claude Code's events have none and
 /// Copilot CLI's is a number.
-fn sent(event: &Value) -> bool {
+fn is_sender(event: &Value) -> bool {
     event["timestamp"].is_string() || event["tool_name"] == TERMINAL
 }

@@ -30,7 +30,7 @@ pub static AGENT: Agent = Agent {
         ],
         project_settings: &[".windsurf/hooks.json"],
         tools: Tools { shell: &["run_command"], edit: &["write_code"], read: "read_code" },
-        recipe: |context| {
+        installation: |context| {
             let settings = context.places.home.join(".codeium/windsurf/hooks.json");
             let key = if is_windows() { "powershell" } else { "command" };
             Ok(context.hooks_in(settings, |command, _| json!({key: command})))
@@ -38,7 +38,7 @@ pub static AGENT: Agent = Agent {
         read,
         answer,
         warning_field: None,
-        gap: Some("its hooks cannot speak to the model, which is not told what was undone"),
+        limitation: Some("its hooks cannot speak to the model, which is not told what was undone"),
         ..Hooks::COMMON
     }),
     shells: Shells::PLAIN,

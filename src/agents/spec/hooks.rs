@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::answer::{Answer, Reply};
 use super::fields::{EventKind, Fields};
 use super::inspection::{AgentSettings, Findings};
-use super::recipe::{Recipe, RecipeContext};
+use super::installation::{Installation, InstallationContext};
 use crate::disk::places::Places;
 use crate::error::Result;
 
@@ -22,7 +22,7 @@ pub struct Hooks {
     /// The tool that starts a subagent, in an agent whose subagents' events do not say who started them.
     pub subagent_tool: Option<&'static str>,
     /// Works out what `guard init` writes.
-    pub recipe: fn(&RecipeContext<'_>) -> Result<Recipe>,
+    pub installation: fn(&InstallationContext<'_>) -> Result<Installation>,
     /// Looks for settings of this agent that keep guard from working.
     pub inspect: fn(&AgentSettings<'_>) -> Findings,
     /// Picks the fields that guard needs out of an event.
@@ -32,7 +32,7 @@ pub struct Hooks {
     /// The names of the agents whose hook files this agent loads as well.
     pub also_loads: &'static [&'static str],
     /// Returns whether this agent sent an event that came through the hook file of an agent in `also_loads`.
-    pub sent: fn(&Value) -> bool,
+    pub is_sender: fn(&Value) -> bool,
     /// Whether the agent can be answered with "ask": it then prompts its user, or refuses the call if no user is
     /// present.
     pub can_ask: bool,
@@ -53,9 +53,9 @@ pub struct Hooks {
     /// that call.
     pub refusal_marks: Option<fn(&str) -> Vec<String>>,
     /// A note that `guard init` prints after it has changed the agent's hooks.
-    pub after_a_change: Option<&'static str>,
+    pub note_after_init: Option<&'static str>,
     /// What the agent's hooks do not cover, for `guard init` and `guard doctor` to say.
-    pub gap: Option<&'static str>,
+    pub limitation: Option<&'static str>,
 }
 
 impl Hooks {
@@ -71,12 +71,12 @@ impl Hooks {
         project_settings: &[],
         tools: Tools { shell: &[], edit: &[], read: "" },
         subagent_tool: None,
-        recipe: |_| Ok(Recipe::default()),
+        installation: |_| Ok(Installation::default()),
         inspect: |_| Findings::default(),
         read: |event| Fields::common(event),
         answer: Answer::common,
         also_loads: &[],
-        sent: |_| false,
+        is_sender: |_| false,
         can_ask: false,
         can_add_context_at_prompt: true,
         saves_edits_late: false,
@@ -84,8 +84,8 @@ impl Hooks {
         warning_field: Some("systemMessage"),
         shell_is_guard: |_| false,
         refusal_marks: None,
-        after_a_change: None,
-        gap: None,
+        note_after_init: None,
+        limitation: None,
     };
 }
 

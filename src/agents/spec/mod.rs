@@ -4,7 +4,7 @@ pub mod answer;
 pub mod fields;
 pub mod hooks;
 pub mod inspection;
-pub mod recipe;
+pub mod installation;
 pub mod shells;
 pub mod state;
 

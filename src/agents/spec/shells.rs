@@ -18,7 +18,7 @@ pub struct Shells {
     /// policy can then judge the command alone.
     pub only_command_in: fn(script: &[u8]) -> Option<Vec<u8>>,
     /// Returns whether the script only collects the user's variables and functions for the agent.
-    pub is_probe: fn(script: &[u8]) -> bool,
+    pub collects_environment: fn(script: &[u8]) -> bool,
     /// Returns whether the script is a helper: one that the agent runs for itself and not for the model, such as a
     /// user's hook or a status line.
     pub is_helper: fn(shell: &[u8], script: &[u8]) -> bool,
@@ -31,7 +31,7 @@ pub struct Shells {
     /// guard puts before the value.
     pub session_variables: &'static [(&'static str, &'static str)],
     /// Arguments that make the agent send its work to a server, which `guard run` cannot see.
-    pub server_words: &'static [&'static str],
+    pub server_arguments: &'static [&'static str],
     /// Given the words that start the agent, returns the flag that makes it run commands itself and not in a daemon.
     pub in_process_flag: fn(program: &[OsString]) -> Option<&'static str>,
 }
@@ -43,12 +43,12 @@ impl Shells {
         on_windows: &[Language::PowerShell, Language::Bash, Language::Cmd],
         command_in: |_| None,
         only_command_in: |_| None,
-        is_probe: |_| false,
+        collects_environment: |_| false,
         is_helper: |_, _| false,
         helper_variable: None,
         sandbox_helpers: &[],
         session_variables: &[],
-        server_words: &[],
+        server_arguments: &[],
         in_process_flag: |_| None,
     };
 }

@@ -17,10 +17,13 @@ use crate::shell::tokens::{self, Token};
 /// The text is for the log. It may leave out set-up that the user has told the agent to run first.
 pub fn shell_command(argv: &[OsString]) -> Option<OsString> {
     let script = script_of(argv)?.as_bytes();
-    let is_probe = |script| ALL.iter().any(|agent| (agent.shells.is_probe)(script));
+    let collects_environment = |script| ALL.iter().any(|agent| (agent.shells.collects_environment)(script));
     match ALL.iter().find_map(|agent| (agent.shells.command_in)(script)) {
         Some(command) => Some(OsString::from_vec(command)),
-        None if is_probe(script) || starts_an_agent(script) || is_guard_hook(OsStr::from_bytes(script)) => {
+        None if collects_environment(script)
+            || starts_an_agent(script)
+            || is_guard_hook(OsStr::from_bytes(script)) =>
+        {
             None
         }
         None => Some(OsString::from_vec(script.to_vec())),

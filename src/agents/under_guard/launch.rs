@@ -24,7 +24,7 @@ pub fn keep_work_in_process(argv: &mut Vec<OsString>) -> Option<&'static str> {
     let shells = &ALL.iter().find(|agent| agent.program == Some(&program))?.shells;
     let has =
         |flag: &str| argv[at + 1..].iter().any(|word| word.to_string_lossy().split('=').next() == Some(flag));
-    if shells.server_words.iter().any(|word| has(word)) {
+    if shells.server_arguments.iter().any(|word| has(word)) {
         return Some(ELSEWHERE);
     }
     if let Some(flag) = (shells.in_process_flag)(&argv[..=at])

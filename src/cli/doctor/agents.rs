@@ -36,9 +36,13 @@ fn check(agent: &Agent, places: &Places) -> Check {
         };
         return Check::new(name, Health::Absent, detail);
     }
-    let gap =
-        agent.hooks.as_ref().and_then(|hooks| hooks.gap).map(|gap| format!("; {gap}")).unwrap_or_default();
-    let check = |health, detail: &str| Check::new(name, health, format!("{detail}{gap}"));
+    let limitation = agent
+        .hooks
+        .as_ref()
+        .and_then(|hooks| hooks.limitation)
+        .map(|limitation| format!("; {limitation}"))
+        .unwrap_or_default();
+    let check = |health, detail: &str| Check::new(name, health, format!("{detail}{limitation}"));
     if let Some(why) = status.skips_hook {
         return check(Health::Warning, "its hooks are installed, but do not run").with_hint(why);
     }

@@ -17,7 +17,7 @@ use super::check::{Check, Health};
 use super::scratch::{Scratch, stdout_of};
 use crate::agents::known::COMMON_PROTOCOL;
 use crate::agents::settings::commands::blocking_hook;
-use crate::agents::spec::recipe::utf8;
+use crate::agents::spec::installation::utf8;
 use crate::agents::system::is_windows;
 use crate::disk::git;
 use crate::error::{Context, Error, Result};

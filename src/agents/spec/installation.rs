@@ -19,10 +19,10 @@ pub const SIGNATURE: &str = "Written by `guard init`";
 /// The timeout that guard sets for its hooks in an agent's settings.
 pub const HOOK_SECONDS: u32 = 30;
 
-/// The settings and files that connect one agent to guard. A recipe only describes them: `init::setup` compares
+/// The settings and files that connect one agent to guard. An installation only describes them: `init::setup` compares
 /// it with the disk and makes the edits.
 #[derive(Default)]
-pub struct Recipe {
+pub struct Installation {
     /// The files that the agent may keep its settings in. The file that it prefers comes first.
     pub settings: Vec<PathBuf>,
     pub hooks: Vec<HookEntry>,
@@ -57,9 +57,9 @@ pub enum TimeoutUnit {
     Milliseconds,
 }
 
-/// The input from which an agent's `Hooks::recipe` function builds its [`Recipe`].
+/// The input from which an agent's `Hooks::installation` function builds its [`Installation`].
 #[derive(Clone, Copy)]
-pub struct RecipeContext<'a> {
+pub struct InstallationContext<'a> {
     pub places: &'a Places,
     /// The path by which the settings call guard.
     pub guard: &'a str,
@@ -70,10 +70,10 @@ pub struct RecipeContext<'a> {
     pub json_answer: Option<fn(&Reply, &str) -> Answer>,
 }
 
-impl RecipeContext<'_> {
-    /// Returns a recipe that adds a hook for each event to the file `settings`. `wrap` turns a hook's command into the
-    /// agent's JSON entry.
-    pub fn hooks_in(&self, settings: PathBuf, wrap: impl Fn(&str, EventKind) -> Value) -> Recipe {
+impl InstallationContext<'_> {
+    /// Returns an installation that adds a hook for each event to the file `settings`. `wrap` turns a hook's command
+    /// into the agent's JSON entry.
+    pub fn hooks_in(&self, settings: PathBuf, wrap: impl Fn(&str, EventKind) -> Value) -> Installation {
         let message = cannot_run(&format!("delete its hooks from {}", self.places.show_in_full(&settings)));
         let refusal = self.json_answer.and_then(|answer| answer(&Reply::Deny(message.clone()), "").json);
         let refusal = refusal.map(|json| json.to_string());
@@ -84,16 +84,16 @@ impl RecipeContext<'_> {
             };
             HookEntry { event, json: wrap(&command, kind), command }
         };
-        Recipe {
+        Installation {
             hooks: self.events.iter().map(entry).collect(),
             settings: vec![settings],
-            ..Recipe::default()
+            ..Installation::default()
         }
     }
 
-    /// Returns a recipe that adds a hook for each event to the file `settings`, in Claude Code's form: `{"hooks":
-    /// [{"type": "command", "command": …, "timeout": …}]}`.
-    pub fn grouped_hooks_in(&self, settings: PathBuf, unit: TimeoutUnit) -> Recipe {
+    /// Returns an installation that adds a hook for each event to the file `settings`, in Claude Code's form:
+    /// `{"hooks": [{"type": "command", "command": …, "timeout": …}]}`.
+    pub fn grouped_hooks_in(&self, settings: PathBuf, unit: TimeoutUnit) -> Installation {
         let timeout = match unit {
             TimeoutUnit::Seconds => HOOK_SECONDS,
             TimeoutUnit::Milliseconds => HOOK_SECONDS * 1000,
@@ -115,7 +115,7 @@ impl RecipeContext<'_> {
     }
 }
 
-impl Recipe {
+impl Installation {
     /// Returns the settings file that the agent reads.
     pub fn settings_in_use(&self) -> Option<&PathBuf> {
         first_existing(&self.settings)
