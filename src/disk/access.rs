@@ -18,8 +18,8 @@ pub enum Unlock {
     Target,
 }
 
-/// Runs `act`. If permission is denied, this gives the user access to their own files along `paths`, runs `act` again,
-/// and restores the modes. A command that leaves `chmod 000` behind must still be possible to undo.
+/// Runs `act`. If permission is denied, this adds the owner's permission bits to the user's own files along `paths`,
+/// runs `act` again, and restores the modes. That lets guard undo a command such as `chmod 000 src`.
 pub fn with_owner_access<T>(
     paths: &[&Path],
     unlock: Unlock,
@@ -32,7 +32,9 @@ pub fn with_owner_access<T>(
     let mut opened = Vec::new();
     for path in paths {
         let way: Vec<&Path> = path.ancestors().skip(usize::from(unlock == Unlock::Ancestors)).collect();
-        opened.extend(way.into_iter().rev().filter_map(|step| with_short_path(step, open_up).ok().flatten()));
+        opened.extend(
+            way.into_iter().rev().filter_map(|step| with_short_path(step, grant_owner_access).ok().flatten()),
+        );
     }
     let result = if opened.is_empty() { Err(denied) } else { act() };
     // The modes are restored through descriptors, since `act` may have moved the files.
@@ -44,7 +46,7 @@ pub fn with_owner_access<T>(
 
 /// Gives the user full access to a file or folder of their own. Returns the opened file and its old permissions, or
 /// `None` if its mode was not changed.
-fn open_up(path: &Path) -> io::Result<Option<(File, Permissions)>> {
+fn grant_owner_access(path: &Path) -> io::Result<Option<(File, Permissions)>> {
     let info = fs::symlink_metadata(path)?;
     let needed = if info.is_dir() { 0o700 } else { 0o600 };
     let stat = Stat::from(&info);

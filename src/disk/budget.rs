@@ -4,13 +4,13 @@ use std::time::{Duration, Instant};
 
 use crate::platform::clock::thread_cpu_time;
 
-/// How long `guard check` and agents' hooks may spend reading the disk for a preview.
+/// How long `guard check` and agents' hooks may spend reading the disk to predict a command's changes.
 pub const QUICK_BUDGET: Duration = Duration::from_millis(200);
 
 /// This many directory entries may be examined even after the time is up, so that a busy machine cannot cut a small
 /// preview short.
 const GUARANTEED_ENTRIES: u64 = 2_000;
-/// How long after the time is up even the first [`GUARANTEED_ENTRIES`] entries are refused.
+/// How far the first [`GUARANTEED_ENTRIES`] entries may overrun the budget. After this delay, even they are refused.
 const MAX_DELAY: Duration = Duration::from_secs(3);
 
 /// The time that is left for walking the disk.
@@ -43,8 +43,9 @@ impl Budget {
         self.spend_with_grace(Duration::ZERO)
     }
 
-    /// Counts one directory entry, and returns whether there is time to examine it, allowing half the budget again. It
-    /// is for the work after a walk, whose results would be wasted if the walk had used all the time.
+    /// Counts one directory entry or similar step, and returns whether less than one and a half times the budget has
+    /// passed. The extra half is for work that follows a walk of the disk, so that a walk that used all the time is not
+    /// wasted.
     pub fn spend_late(&mut self) -> bool {
         self.spend_with_grace(self.time / 2)
     }
@@ -57,6 +58,7 @@ impl Budget {
         granted
     }
 
+    /// Returns whether the elapsed time exceeds the budget by more than `grace`.
     pub fn is_overdue_by(&self, grace: Duration) -> bool {
         self.start.elapsed() > self.time.saturating_add(grace)
     }

@@ -1,6 +1,7 @@
 //! Finds out whether a folder ignores the case of names, and in which case the disk stores a path.
 //!
-//! No flag reports that on every system, so this module looks up an existing name in the other letter case.
+//! No portable call reports whether a folder ignores case, so this module tests it by looking up an existing name in
+//! the other letter case.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -13,7 +14,8 @@ pub fn ignores_case(folder: &Path) -> bool {
     let mut existing =
         folder.ancestors().filter_map(|folder| Some((folder, metadata::mount_id(folder).ok()?.0)));
     let Some((nearest, device)) = existing.next() else { return false };
-    // Trying the folder's own name avoids listing the folder. That works only if its parent is on the same disk.
+    // Testing with the folder's own name avoids listing the folder. But that name is looked up in the parent, so the
+    // answer holds only if the parent is on the same device.
     let parent = existing.next().filter(|(_, other)| *other == device).map(|(parent, _)| parent);
     parent
         .and_then(|parent| is_found_in_any_case(parent, nearest.file_name()?))
@@ -30,8 +32,8 @@ fn is_found_in_any_case(folder: &Path, name: &OsStr) -> Option<bool> {
     if folder.join(&other).symlink_metadata().is_err() {
         return Some(false);
     }
-    // The other spelling may be a second file, as with `Makefile` and `makefile`. Only the listing shows that, since
-    // FUSE makes up an inode number for each spelling.
+    // The other spelling may be a second file, as with `Makefile` and `makefile`, and then the listing has both names.
+    // Comparing inode numbers would not do, since FUSE makes one up for each spelling.
     Some(names_in(folder).filter(|listed| *listed == other || listed == name).count() < 2)
 }
 

@@ -1,4 +1,4 @@
-//! The description of one change to one path, which previews, reports, `show` and `apply` all share.
+//! The description of one change to one path, as shown by previews, reports, `guard show` and `guard apply`.
 
 use std::path::PathBuf;
 

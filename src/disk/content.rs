@@ -19,6 +19,7 @@ pub fn open(path: &Path) -> io::Result<File> {
     with_owner_access(&[path], Unlock::Target, || with_short_path(path, open))
 }
 
+/// Creates a file that only its owner can read and write, and fails if `path` exists.
 pub fn create_private(path: &Path) -> io::Result<File> {
     with_short_path(path, |path| files::private_options().read(true).write(true).create_new(true).open(path))
 }
@@ -90,7 +91,8 @@ pub fn each_block(
 
 /// Renames a finished temporary file over `path`. The temporary file is deleted if that fails.
 pub fn persist(draft: NamedTempFile, path: &Path) -> io::Result<()> {
-    // On Windows, `keep` also clears the temporary attribute, which lets the system avoid writing the file to the disk.
+    // On Windows, `keep` also clears `FILE_ATTRIBUTE_TEMPORARY`. With that attribute, the system might never write the
+    // file to the disk.
     let (_file, name) = draft.keep()?;
     files::replace(&name, path).inspect_err(|_| drop(files::remove_file(&name)))
 }

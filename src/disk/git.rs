@@ -33,7 +33,8 @@ pub fn is_linked_work_tree(folder: &Path) -> bool {
 /// Returns the object id that `packed-refs` has for the branch or tag whose loose file is `path`, or an empty string if
 /// it has none. Returns `None` if `path` is not such a file, or `packed-refs` cannot be read.
 ///
-/// The next `git gc` overwrites that id, and for a ref with no reflog nothing else records it.
+/// A new loose file overrides the packed id, and the next `git gc` discards that id. Undo needs it to restore the ref,
+/// and if the ref has no reflog, nothing else records it.
 pub fn packed_value(path: &Path) -> Option<String> {
     let is_top = |up: &&Path| up.ends_with("refs/heads") || up.ends_with("refs/tags");
     let folder = path.ancestors().filter(is_top).last()?.parent()?.parent()?;
@@ -65,8 +66,9 @@ pub fn is_object(path: &Path) -> bool {
     name_in_git_folder(path).is_some_and(is_in_object_folder)
 }
 
-/// Returns whether the path `inside` a git folder is, or lies in, a folder of objects. A submodule has its own, at
-/// `modules/NAME/objects`. A branch, a submodule or a linked work tree that is called `objects` does not count.
+/// Returns whether `inside`, a path relative to a git folder, is or lies in an object database. A submodule has its own
+/// database, at `modules/NAME/objects`. A branch, a submodule or a linked work tree that is called `objects` does not
+/// count.
 fn is_in_object_folder(inside: &Path) -> bool {
     let names: Vec<&[u8]> = inside.iter().map(OsStr::as_bytes).take_while(|name| *name != b"refs").collect();
     let is_entry_for_objects = |name: &[u8]| {
@@ -84,10 +86,11 @@ fn is_in_object_folder(inside: &Path) -> bool {
     }
 }
 
-/// Returns whether a user would notice a change to the file `inside` a git folder. The files that `git fetch` or
-/// `git status` writes, such as `FETCH_HEAD`, do not count.
+/// Returns whether a user would notice a change to `inside`, a path relative to a git folder. Objects, remote-tracking
+/// refs and the files that git keeps for itself, such as `FETCH_HEAD`, do not count.
 pub fn is_visible_to_user(inside: &Path) -> bool {
-    // Below `refs`, only the first name is git's own. The user chooses the others, as in `refs/heads/remotes`.
+    // Only the component right after `refs` is chosen by git. The user chooses the later ones, so `refs/heads/remotes`
+    // is an ordinary branch.
     let mut from_refs = inside.iter().skip_while(|name| *name != "refs");
     if from_refs.next().is_some() {
         return from_refs.next().is_none_or(|kind| kind != "remotes");
@@ -104,8 +107,8 @@ fn named_in(file: &Path, prefix: &[u8]) -> Option<PathBuf> {
     Some(join_git_name(file.parent()?, text.strip_prefix(prefix)?.trim_ascii()))
 }
 
-/// Reads a regular file that is not empty and is under 1 MB. Reading any other kind of file, such as a FIFO, could
-/// block.
+/// Reads `path` if it is a regular file that is not empty and is under 1 MB. Other kinds of file are refused, since
+/// reading a FIFO could block.
 pub fn small_file(path: &Path) -> Option<Vec<u8>> {
     fs::metadata(path).ok().filter(|info| info.is_file() && (1..1 << 20).contains(&info.len()))?;
     fs::read(path).ok()

@@ -1,7 +1,7 @@
 //! Reads what a git index stages, ignoring its cache of file times.
 //!
-//! `git status`, which shell prompts and editors run all the time, rewrites the index to refresh that cache. That
-//! is neither a change worth reporting nor a conflict. gitformat-index(5) has the layout.
+//! `git status`, which shell prompts and editors run all the time, rewrites the index to refresh that cache. guard must
+//! not report such a rewrite as a change, or let it block an undo. gitformat-index(5) describes the file's layout.
 
 use std::borrow::Cow;
 use std::io::Read;
@@ -41,8 +41,8 @@ pub struct Index<'a> {
     pub id_length: usize,
 }
 
-/// Returns a digest that is equal for two indexes that stage the same things, or `None` if the file is not an
-/// index.
+/// Returns a digest of what the index at `path` stages, or `None` if the file is not an index. Two indexes that differ
+/// only in cached data or in layout have the same digest.
 pub fn staged_digest(path: &Path) -> Option<u32> {
     staged_digest_as(path, path)
 }
@@ -59,7 +59,8 @@ pub fn digest_of(bytes: &[u8], index_path: &Path) -> Option<u32> {
         let mut hasher = crc32fast::Hasher::new();
         for entry in &index.entries {
             let (id, flags) = entry.id_and_flags.split_at(index.id_length);
-            // A split index leaves the name's length out of the entries that it replaces.
+            // In a split index, an entry that replaces a shared entry has a name length of 0 in its flags. Put the real
+            // length back, so that splitting does not change the digest.
             let length = entry.name.len().min(NAME_LENGTH.into()) as u16;
             hasher.update(entry.mode());
             hasher.update(id);
@@ -143,7 +144,7 @@ impl Entry<'_> {
         self.mode() == SUBMODULE.to_be_bytes()
     }
 
-    /// Returns whether any flag is set, apart from the length of the name.
+    /// Returns whether the entry has a flag such as assume-unchanged or skip-worktree, or is part of a merge conflict.
     pub fn has_flags(&self, id_length: usize) -> bool {
         self.id_and_flags[id_length] & 0xf0 != 0
     }
@@ -155,6 +156,7 @@ impl<'a> Index<'a> {
         [20, 32].into_iter().find_map(|id_length| Self::parse_with(bytes, id_length))
     }
 
+    /// Parses an index whose object ids have `id_length` bytes. Returns `None` if the bytes do not fit that layout.
     fn parse_with(bytes: &'a [u8], id_length: usize) -> Option<Self> {
         let word = |at: usize| Some(u32::from_be_bytes(bytes.get(at..at + 4)?.try_into().ok()?));
         // The header has 12 bytes: the signature, the version and the number of entries.
@@ -167,6 +169,7 @@ impl<'a> Index<'a> {
             let flags_end = flags + if bytes.get(flags)? & EXTENDED == 0 { 2 } else { 4 };
             let (mut shared, mut start) = (&[][..], flags_end);
             if has_compressed_names {
+                // Version 4 stores how many bytes to drop from the end of the previous name, and then what to append.
                 let previous = index.entries.last().map_or(&[][..], |entry| &entry.name);
                 let (dropped, length) = varint(bytes.get(start..)?)?;
                 shared = &previous[..previous.len().saturating_sub(dropped)];
@@ -176,6 +179,7 @@ impl<'a> Index<'a> {
             let own = &bytes[start..end];
             let name = if shared.is_empty() { own.into() } else { [shared, own].concat().into() };
             index.entries.push(Entry { name, stat: &bytes[at..id], id_and_flags: &bytes[id..flags_end] });
+            // Before version 4, each entry is padded with NULs to a multiple of 8 bytes.
             at = if has_compressed_names { end + 1 } else { at + (end - at + 8) / 8 * 8 };
         }
         while at + id_length < bytes.len() {
@@ -241,7 +245,7 @@ fn hex(id: &[u8]) -> String {
     id.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// The bytes that are left to read.
+/// A reader over a slice. It holds the bytes that have not been read yet.
 struct Cursor<'a>(&'a [u8]);
 
 impl<'a> Cursor<'a> {

@@ -1,7 +1,7 @@
 //! The hash that names a file's content: the first 128 bits of BLAKE3.
 //!
-//! The input is each block that is not all zeros, followed by its offset, and then the length. So a sparse
-//! file hashes like a dense one with the same bytes, and its holes are never read.
+//! BLAKE3 is fed each 64 KB block that is not all zeros, followed by the block's offset, and finally the file's length.
+//! So a sparse file has the same hash as a dense file with the same bytes, and its holes need not be read.
 
 use std::fs::File;
 use std::{fmt, io};

@@ -24,16 +24,16 @@ impl Identity {
         Some(Self { dev: stat.dev, ino: stat.ino, born: metadata::birth(path, &stat) })
     }
 
-    /// Returns whether `now` is surely the same folder. An equal inode number is not enough, since numbers are
-    /// reused.
+    /// Returns whether `now` is surely the same folder as `self`, which was recorded earlier. An equal inode number is
+    /// not enough, since inode numbers are reused.
     pub fn is_surely(self, now: Self) -> bool {
         // macOS lowers a file's birth time when its mtime is set to something older.
         let was_lowered = cfg!(target_os = "macos") && self.dev == now.dev && now.born < self.born;
         self.ino == now.ino && self.born != 0 && (self.born == now.born || was_lowered)
     }
 
-    /// Returns whether `now` is surely a different folder. Only birth times show that, since some filesystems
-    /// number their inodes anew at each mount.
+    /// Returns whether `now` is surely not the folder that `self` was recorded from. Only birth times can prove that,
+    /// since some filesystems number their inodes anew at each mount.
     pub fn is_surely_not(self, now: Self) -> bool {
         let has_births = self.born != 0 && now.born != 0;
         has_births && !self.is_surely(now) && self.born != now.born

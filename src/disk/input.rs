@@ -8,7 +8,8 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::text::escape::escape;
 use crate::text::words::bytes;
 
-/// Reads at most `limit` bytes from a file, or from stdin for `-`. `what` names the document in error messages.
+/// Reads a file, or stdin if `source` is `-`, and fails if it has more than `limit` bytes. `what` names the document in
+/// error messages.
 pub fn read(source: &Path, limit: u64, what: &str) -> Result<Vec<u8>> {
     let reading = || format!("cannot read the {what} {}", escape(source));
     let input: Box<dyn Read> =

@@ -24,6 +24,7 @@ pub fn measure(changes: &mut [Change], budget: Duration) {
     }
 }
 
+/// Counts the files and bytes at and below `path`. Returns `None` if `path` cannot be looked up.
 fn size_of(path: &Path, budget: &mut Budget) -> Option<Size> {
     let metadata = path.symlink_metadata().ok()?;
     if !metadata.is_dir() {

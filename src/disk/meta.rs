@@ -22,11 +22,13 @@ pub struct Patch {
 }
 
 impl Patch {
+    /// Returns a patch that sets the mode, owner and mtime in `stat`, and `xattrs` if they are given.
     pub fn all_of(stat: &Stat, xattrs: Option<&Xattrs>) -> Self {
         let owner = Some((stat.uid, stat.gid));
         Self { mode: Some(stat.permissions()), owner, mtime: Some(stat.mtime), xattrs: xattrs.cloned() }
     }
 
+    /// Returns whether the patch sets nothing, or only the mtime.
     pub fn is_at_most_mtime(&self) -> bool {
         self.mode.is_none() && self.owner.is_none() && self.xattrs.is_none()
     }
@@ -87,7 +89,7 @@ impl Patch {
     }
 }
 
-/// Treats a change as done if it failed only because it is not permitted or not supported.
+/// Turns an error that means "not permitted" or "not supported" into success.
 fn where_permitted(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|error| if metadata::is_not_permitted(&error) { Ok(()) } else { Err(error) })
 }

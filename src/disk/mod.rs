@@ -38,8 +38,8 @@ pub use stat::{lstat, mount_of};
 pub use crate::platform::files::open_folder;
 pub use crate::platform::{Stat, Time};
 
-/// Lists the names in a folder, whatever its mode. It fails for a folder that is only in the cloud, since listing
-/// that would download it.
+/// Lists the names in a folder, even if its mode forbids that to its owner. This fails for a folder whose content is
+/// only in the cloud, since listing the folder would download it.
 pub fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
     files::refuse_dataless(folder)?;
     let list = |folder: &Path| fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect();

@@ -9,11 +9,13 @@ use crate::platform::bytes::OsStringExt;
 /// One line of `/proc/PID/mountinfo`.
 pub struct Mount {
     pub id: u64,
+    /// The device number, as `MAJOR:MINOR`.
     pub device: OsString,
     /// The folder, within its filesystem, that appears at the mount point.
     pub root: PathBuf,
     pub point: PathBuf,
     pub read_only: bool,
+    /// The type of the filesystem, such as `ext4`.
     pub kind: String,
 }
 

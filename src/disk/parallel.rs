@@ -25,7 +25,8 @@ pub fn map<T: Send, R: Send>(items: Vec<T>, work: impl Fn(T) -> R + Sync) -> Vec
     gather(threads, share)
 }
 
-/// Applies `work` in parallel to items that can yield more items, as folders do. The results come in no set order.
+/// Applies `work` in parallel to each item, and to the further items that `work` returns, as in a walk of a tree of
+/// folders. The results come in no set order.
 pub fn explore<T: Send, R: Send>(mut items: Vec<T>, work: impl Fn(T) -> (R, Vec<T>) + Sync) -> Vec<R> {
     /// A queued item. Each job holds a sender, so the queue closes once the last job is done.
     struct Job<T>(T, Sender<Job<T>>);
@@ -54,13 +55,13 @@ pub fn explore<T: Send, R: Send>(mut items: Vec<T>, work: impl Fn(T) -> (R, Vec<
     results
 }
 
-/// Runs `work` once on each of `threads` threads, including this one. Returns all results, sorted by the number that
-/// comes with each.
+/// Runs `work` once on each of `threads` threads, including this one. `work` returns pairs of a sort key and a result,
+/// and this returns all the results in the order of their keys.
 fn gather<R: Send>(threads: usize, work: impl Fn() -> Vec<(usize, R)> + Sync) -> Vec<R> {
     let mut results = thread::scope(|scope| {
-        // Every thread sleeps once before it begins. Linux often starts a thread on its parent's core, where one
-        // of the two then waits for the next clock tick, whereas a thread that wakes from a sleep is given an idle
-        // core.
+        // Every thread sleeps once before it begins, in order to move to an idle core. Linux often starts a thread on
+        // its parent's core, where one of the two must wait for the next clock tick. A thread that wakes from a sleep
+        // is given an idle core.
         let (starting, all_started) = mpsc::channel::<()>();
         let work = &work;
         let spawn = move |_| {

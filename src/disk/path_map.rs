@@ -66,6 +66,7 @@ impl<T> PathMap<T> {
         !self.is_empty() && self.below(folder).next().is_some()
     }
 
+    /// Removes and returns the entries below `folder`, and leaves the entry for `folder` itself.
     pub fn take_below(&mut self, folder: &Path) -> Vec<(PathBuf, T)> {
         self.0
             .extract_if(range_below(folder), |_, _| true)
@@ -80,7 +81,8 @@ impl<T> FromIterator<(PathBuf, T)> for PathMap<T> {
     }
 }
 
-/// Converts a path to a key. On Windows this turns `/` into `\`, since a path that ends in a name from git has both.
+/// Converts a path to a key. On Windows this turns `/` into `\`, since joining a name from git gives a path with both,
+/// such as `C:\app\src/main.rs`.
 fn key(path: PathBuf) -> OsString {
     match native(&path) {
         Cow::Owned(respelt) => respelt.into(),

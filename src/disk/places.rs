@@ -11,8 +11,8 @@ use crate::platform::{paths, user};
 use crate::text::bytes_json;
 use crate::text::escape::escape;
 
-/// The start of the name of a trash folder, which ends with the user's id. guard moves deleted files to such a folder
-/// if they are on another filesystem than its store.
+/// The prefix of a trash folder's name, which the user's id follows. A deleted file on another filesystem than guard's
+/// store cannot be renamed into the store, so guard moves it to such a folder on the file's own filesystem.
 pub const TRASH_PREFIX: &str = ".guard-trash-";
 
 /// Returns the name of this user's trash folders outside the store, such as `.guard-trash-1000`.
@@ -53,17 +53,17 @@ pub fn is_separator(byte: &u8) -> bool {
     std::path::is_separator(char::from(*byte))
 }
 
-/// Returns a path with `/` between its names, as git shows it on every system. Every shell takes that form.
+/// Returns `path` with `/` as its separator. git shows paths that way on every system, and every shell accepts them.
 pub fn with_slashes(path: &Path) -> OsString {
     OsString::from_vec(paths::with_slashes(path.as_os_str().as_encoded_bytes()).into_owned())
 }
 
-/// Returns the path of a file that git calls `name`, in the work tree or the git folder at `top`.
-pub fn join_git_name(top: &Path, name: &[u8]) -> PathBuf {
-    paths::native(&top.join(OsStr::from_bytes(name))).into_owned()
+/// Joins `name`, a relative path as git writes it, to `folder`, and converts the separators to this system's.
+pub fn join_git_name(folder: &Path, name: &[u8]) -> PathBuf {
+    paths::native(&folder.join(OsStr::from_bytes(name))).into_owned()
 }
 
-/// The folders that matter to one run of guard.
+/// The folders that one invocation of guard works with.
 ///
 /// The *workspace* is the project that guard protects, which is usually the git work tree around the current
 /// folder. All paths are absolute, with symlinks resolved as far as the folders exist.
@@ -75,6 +75,7 @@ pub struct Places {
     pub home: PathBuf,
     #[serde(with = "bytes_json")]
     pub workspace: PathBuf,
+    /// The folder that holds all history and all saved files.
     #[serde(with = "bytes_json")]
     pub store: PathBuf,
     /// The folder that holds the user's config.toml.
@@ -112,7 +113,8 @@ impl Places {
         })
     }
 
-    /// Formats a path for a terminal, with escapes. It is relative to the current folder or to `~` where possible.
+    /// Formats a path for a terminal, escaping control characters. The result is relative to the current folder or to
+    /// `~` where possible.
     pub fn show(&self, path: &Path) -> String {
         match path.strip_prefix(&self.cwd) {
             Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
@@ -128,8 +130,8 @@ impl Places {
         if paths.len() > most { format!("{shown} and {} more", paths.len() - most) } else { shown }
     }
 
-    /// Formats a path for a terminal, with escapes. It is absolute or starts with `~`, and is never relative to the
-    /// current folder.
+    /// Formats a path for a terminal, escaping control characters. The result is absolute or starts with `~`, and is
+    /// never relative to the current folder.
     pub fn show_in_full(&self, path: &Path) -> String {
         match path.strip_prefix(&self.home) {
             Ok(inside) if self.home.parent().is_some() => format!("~/{}", escape(with_slashes(inside))),
@@ -137,8 +139,8 @@ impl Places {
         }
     }
 
-    /// Makes a path absolute. Symlinks above it are resolved, but not the path itself, which may be a symlink that
-    /// was deleted.
+    /// Makes `path` absolute, and resolves the symlinks in its parent. The last component is not resolved, since the
+    /// user may mean a symlink itself, or one that was deleted.
     pub fn absolute(&self, path: &Path) -> PathBuf {
         let path = paths::native(path);
         let path = match path.strip_prefix("~") {
@@ -158,13 +160,13 @@ impl Places {
     }
 }
 
-/// Returns the git work tree around `folder`, unless that contains the home folder. A repository of dotfiles does not
-/// make the whole home folder one project.
+/// Returns the root of the git work tree around `folder`, unless that work tree contains the home folder. A repository
+/// of dotfiles does not make the whole home folder one project.
 pub fn project_of<'a>(folder: &'a Path, home: &Path) -> Option<&'a Path> {
     work_tree(folder).filter(|top| !home.starts_with(top))
 }
 
-/// Returns the top of the git work tree that `folder` lies in. An empty `.git`, which some agents' sandboxes leave
+/// Returns the root of the git work tree that `folder` lies in. An empty `.git`, which some agents' sandboxes leave
 /// behind, does not count.
 pub fn work_tree(folder: &Path) -> Option<&Path> {
     let holds_something = |git: PathBuf| match git.metadata() {
@@ -198,7 +200,8 @@ pub fn follow(path: &Path) -> Option<PathBuf> {
     None
 }
 
-/// Resolves the symlinks in the part of an absolute path that exists, and `..` in the rest.
+/// Resolves an absolute path that need not exist. Symlinks are resolved in the part that exists, and each `..` after
+/// that part removes the component before it.
 pub fn resolve(path: &Path) -> PathBuf {
     let path = paths::native(path);
     // Checking that a path exists takes one system call, while resolving it takes one for each component.

@@ -13,11 +13,13 @@ use unicode_normalization::UnicodeNormalization;
 use super::{lstat, names_in};
 use crate::platform::{metadata, paths};
 
-/// How long to wait for Linux to drop a deleted name from its cache of directory entries.
+/// How long to wait for Linux to drop a deleted name from its cache of directory entries, where other spellings of the
+/// name can outlive the file.
 const LONGEST_CACHED: Duration = Duration::from_secs(3);
 
-/// Finds the letter case and the Unicode form in which the disk stores names. It caches folders' listings, so make a
-/// new one for each task. On a case-sensitive disk it lists nothing, and costs about two `lstat` calls for each folder.
+/// Finds the letter case and the Unicode form in which the disk stores names. It caches folders' listings, which go
+/// stale, so do not keep it for long. On a case-sensitive disk it lists nothing, and costs about two `lstat` calls for
+/// each folder.
 #[derive(Default)]
 pub struct Spellings {
     folders: FxHashMap<OsString, Folder>,
@@ -39,8 +41,8 @@ impl Spellings {
             return Some(folder.join(long));
         }
         let needs_listing = match self.folders.get(folder.as_os_str()) {
-            // The folder is listed again only if its listing looks outdated. Doing so for each name would take
-            // quadratic time.
+            // The folder is listed again only if the cached listing has another spelling of this name, which may be
+            // outdated. Listing it for every name would take quadratic time.
             Some(Folder::CaseInsensitive(names)) => {
                 names.get(&folded(text)).is_some_and(|listed| listed != name) && is_there(path)
             }
@@ -117,8 +119,8 @@ fn presence(path: &Path) -> std::io::Result<bool> {
     }
 }
 
-/// Returns whether a name that `lstat` has found exists only in Linux's cache. If so, this waits for the cache to
-/// forget it, since no file can be made under that name until then.
+/// Returns whether `path`, which seemed to exist, was only a stale entry in Linux's cache of directory entries. If so,
+/// this waits until the entry has expired, since no file can be created under that name before then.
 pub fn was_only_cached(path: &Path) -> bool {
     let give_up = Instant::now() + LONGEST_CACHED;
     while !is_there(path) && Instant::now() < give_up {

@@ -16,7 +16,7 @@ use crate::platform::files;
 /// Moves a file or a tree, and fails if something is at `to`. Across filesystems it copies, and removes `from` only
 /// once the copy is complete.
 pub fn move_tree(from: &Path, to: &Path) -> io::Result<()> {
-    // A folder that moves to another parent must be writable itself.
+    // The target is unlocked too, since moving a folder to another parent needs write permission on the folder itself.
     let rename = || with_owner_access(&[from, to], Unlock::Target, || rename_new(from, to));
     match rename() {
         Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
@@ -34,13 +34,15 @@ pub fn move_tree(from: &Path, to: &Path) -> io::Result<()> {
 pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     let name = blake3::hash(to.as_os_str().as_encoded_bytes()).to_hex();
     let draft = to.with_file_name(format!(".guard-{}", &name[..12]));
-    // An interrupted attempt may have left a draft behind.
+    // An interrupted attempt may have left a partial copy under the temporary name.
     remove_where(&draft, &|_| true)?;
     let copied = copy_all(from, &draft)
         .and_then(|()| with_owner_access(&[&draft], Unlock::Target, || rename_new(&draft, to)));
     copied.inspect_err(|_| drop(remove_where(&draft, &|_| true)))
 }
 
+/// Copies the tree `from` to `to`, which must not exist. Hard links within the tree stay linked. Folders get their
+/// metadata last, since filling a folder changes its mtime and needs write permission.
 fn copy_all(from: &Path, to: &Path) -> io::Result<()> {
     let (mut first_links, mut folders) = (FxHashMap::<_, PathBuf>::default(), Vec::new());
     let mut pending = vec![(from.to_owned(), to.to_owned())];

@@ -37,10 +37,10 @@ const CACHE_SIGNATURE: &[u8] = b"Signature: 8a477f597d28d172789f06886806bc55";
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Value {
     Work,
-    /// The path is in this build folder, such as `target`, or is this generated file, such as `.eslintcache`. Of nested
-    /// build folders, this is the outermost.
+    /// The path is build output. The field is the outermost build folder that holds it, such as `target`, or the path
+    /// itself for a generated file such as `.eslintcache`.
     BuildOutput(PathBuf),
-    /// The path is in this cache outside the workspace, such as `~/.npm`.
+    /// The path is in a cache outside the workspace. The field is the cache's folder, such as `~/.npm`.
     SharedCache(PathBuf),
 }
 
@@ -58,8 +58,8 @@ impl Value {
     }
 }
 
-/// Classifies the paths of one workspace as work, build output or shared cache. It caches what it reads from the disk,
-/// so make a new one for each task.
+/// Classifies the paths of one workspace as work, build output or shared cache. It caches what it reads from the disk
+/// and never refreshes that, so do not keep it for long.
 pub struct ValueClassifier {
     workspace: PathBuf,
     caches: Vec<PathBuf>,
@@ -78,7 +78,7 @@ pub fn shared_caches(workspace: &Path, home: &Path) -> Vec<PathBuf> {
         .map(|cache| home.join(paths::native(cache.as_ref())))
         .chain(moved)
         .collect();
-    // A project that lies inside a cache folder is still a project.
+    // A cache that contains the workspace or the home folder is left out, or the user's own files would count as cache.
     caches.retain(|cache| cache.is_absolute() && !workspace.starts_with(cache) && !home.starts_with(cache));
     caches
 }
@@ -153,6 +153,7 @@ pub fn has_build_name(name: &OsStr) -> bool {
     NAMES.contains(name) || name.as_bytes().ends_with(b".egg-info")
 }
 
+/// Returns whether `name` is a usual name for a generated file, such as `.eslintcache`.
 fn has_output_name(name: &OsStr) -> bool {
     [".coverage", ".eslintcache", ".stylelintcache"].iter().any(|known| name == *known)
         || Path::new(name).extension().is_some_and(|ending| ending == "tsbuildinfo")

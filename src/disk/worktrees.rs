@@ -11,7 +11,7 @@ use crate::platform::paths::native;
 /// Returns the repository's main work tree and each linked one, without `work_tree` itself.
 pub fn siblings_of(work_tree: &Path) -> Vec<PathBuf> {
     let Some(common) = common_folder(work_tree) else { return Vec::new() };
-    // git's record can outlive its work tree, and another project may have that path by now.
+    // git's record of a linked work tree can outlive the tree, and another project may have that path by now.
     let leads_back = |tree: &PathBuf| tree != work_tree && common_folder(tree).as_ref() == Some(&common);
     common.parent().map(Path::to_owned).into_iter().chain(recorded_in(&common)).filter(leads_back).collect()
 }
@@ -33,8 +33,9 @@ fn recorded_in(common: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     })
 }
 
-/// Returns the paths that belong only to the work tree `tree`, and that its sibling `work_tree` must leave alone. These
-/// are git's files for `tree`, the branch that it has checked out, and `tree` itself if it lies inside `work_tree`.
+/// Returns the paths that belong only to the work tree `tree`, and that `work_tree`, another work tree of the same
+/// repository, must leave alone. These are git's files for `tree`, the ref and reflog of the branch that `tree` has
+/// checked out, and `tree` itself if it lies inside `work_tree`.
 pub fn own_paths(tree: &Path, work_tree: &Path) -> Vec<PathBuf> {
     const OF_MAIN_TREE: &str = "HEAD index logs/HEAD ORIG_HEAD COMMIT_EDITMSG MERGE_HEAD MERGE_MSG MERGE_MODE AUTO_MERGE \
         CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD rebase-merge rebase-apply sequencer";

@@ -16,8 +16,8 @@ use crate::platform::bytes::OsStrExt;
 use crate::policy::{self, Verdict};
 use crate::preview::{self, PreviewSetup, QUICK_BUDGET, Stdin};
 
-/// Parses `command` for `shell`, previews it and applies the policy, with `scratch` as its home and workspace. Nothing
-/// is run.
+/// Parses `command` as `shell` would, predicts its changes and applies the policy, with `scratch` as the home folder
+/// and the workspace. The command is never run.
 ///
 /// # Panics
 ///
@@ -30,7 +30,7 @@ pub fn text_to_verdict(shell: &str, command: &[u8], scratch: &Path) {
     for action in &prediction.actions {
         let pipe = if let Stdin::Pipe(index) = &action.stdin { Some(index) } else { None };
         let mut links = action.argv.iter().flat_map(|arg| &arg.fed_by).chain(pipe);
-        assert!(links.all(|&index| index < prediction.actions.len()), "a link leads to no action");
+        assert!(links.all(|&index| index < prediction.actions.len()), "an input comes from no action");
         assert!(
             action.changes.iter().all(|change| change.path.is_absolute()),
             "a change has a relative path"
@@ -39,7 +39,7 @@ pub fn text_to_verdict(shell: &str, command: &[u8], scratch: &Path) {
     let decision = policy::judge(&prediction, &Config::defaults(places), policy::Coverage::Everything.into());
     assert!(
         prediction.parse_error.is_none() || decision.verdict != Verdict::Allow,
-        "unread text was allowed"
+        "unparsed text was allowed"
     );
 }
 

@@ -1,7 +1,8 @@
 //! Damages one file of a small store, and reads the store back.
 //!
-//! The fuzzer's input is a list of edits to a valid file, and not the file itself, so no seed goes stale when the
-//! format changes. The checksums can be recomputed after the edits, since a fuzzer would otherwise never get past them.
+//! The fuzzer's input is a list of edits to a valid file, and not the file itself, so the fuzzer's saved inputs stay
+//! useful when the format changes. The checksums can be recomputed after the edits, since a fuzzer would otherwise
+//! never get past them.
 
 use std::fs;
 use std::ops::Range;
@@ -61,7 +62,8 @@ pub fn read_damaged_store(file: StoreFile, input: &[u8], scratch: &Path) -> bool
     read_everything(&config)
 }
 
-/// Stores a snapshot of [`FILES`] and one operation that created them. Returns the path of `file`.
+/// Creates [`FILES`] in the workspace, and a store with a snapshot of them and one operation that created them. Returns
+/// the path of the store's file of the kind `file`.
 fn make_sample(config: &Config, file: StoreFile) -> PathBuf {
     let (places, workspace) = (&config.places, &config.places.workspace);
     fs::create_dir_all(workspace.join("folder")).unwrap();
@@ -101,7 +103,7 @@ fn make_sample(config: &Config, file: StoreFile) -> PathBuf {
     }
 }
 
-/// Applies one edit, which is an action, a byte to write, and an offset of two bytes.
+/// Applies one edit to `bytes`. The edit's four bytes are the kind of damage, a byte to write, and a 16-bit offset.
 pub(super) fn apply_edit(bytes: &mut Vec<u8>, [action, byte, low, high]: [u8; 4]) {
     let Some(at) = usize::from(u16::from_le_bytes([low, high])).checked_rem(bytes.len()) else { return };
     match action % 16 {
@@ -134,6 +136,7 @@ fn set_checksums(file: StoreFile, bytes: &mut [u8], sound: &[u8]) {
             (0..length).step_by(32).for_each(|start| set_checksum(bytes, start + 28, start..start + 28));
         }
         StoreFile::Snapshot => {
+            // The first line is followed by a CRC-32 of everything after that checksum.
             let header = sound.iter().position(|byte| *byte == b'\n').unwrap() + 1;
             set_checksum(bytes, header, header + 4..length);
         }

@@ -71,7 +71,8 @@ fn no_damage_to_a_git_index_causes_a_panic() {
 #[test]
 fn a_record_that_claims_a_huge_size_counts_as_damaged() {
     let scratch = tempfile::tempdir().unwrap();
-    // This byte of the first zstd frame says that the next eight bytes are the size of the content.
+    // This edit sets byte 28, the header of the first zstd frame, to 0xe0. That value says that the next eight bytes
+    // are the size of the content.
     let widen_the_size = [1, 5, 0xe0, 28, 0];
     assert!(!read_damaged_store(StoreFile::Pack, &widen_the_size, scratch.path()));
 }

@@ -1,13 +1,14 @@
 //! The methods of [`Stat`] and [`ProcessId`] that have to ask the system which file, user or process is meant.
 //!
-//! They are not in `types`, because the code for each system imports that module.
+//! These methods are not beside their types in `types.rs`, because they call the code for each system, which itself
+//! imports `types.rs`.
 
 use super::system::{metadata, process, user};
 use super::types::{ProcessId, ProcessState, Stat, Time};
 
 impl Stat {
-    /// Returns whether both describe the same file, and not just two files that were given the same inode number. Birth
-    /// times tell those apart, on systems where a birth time never changes.
+    /// Returns whether `self` and `other` describe the same file, and not a deleted file and a new one that reuses its
+    /// inode number. Birth times tell those two apart, on systems where a birth time never changes.
     pub fn is_same_inode(&self, other: &Self) -> bool {
         let has_same_number = (self.inode(), self.file_type()) == (other.inode(), other.file_type());
         has_same_number && (self.born == other.born || metadata::birth_times_can_change())

@@ -1,7 +1,8 @@
-//! Sends requests to the supervisor of an outer guard, when this process runs inside a command that guard records.
+//! Sends requests to an outer guard, when this process runs inside a command that another guard process records. An
+//! example is the `guard log` in `guard exec 'guard log'`.
 //!
-//! A request is an `unlinkat` call with a file descriptor that cannot exist. The supervisor traps the call and answers
-//! it, even through a sandbox. With no outer guard, the call simply fails.
+//! A request is an `unlinkat` call with a file descriptor that cannot exist. The outer guard's supervisor, which traps
+//! the command's system calls, answers it even through a sandbox. With no outer guard, the call simply fails.
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -13,7 +14,8 @@ pub const IDENTIFY: i32 = 0x10_0000;
 /// The request for the id of the caller's operation, and for permission to write to guard's store.
 pub const BORROW_STORE: i32 = 0x20_0000;
 
-/// Returns the id of the operation that this process runs in, or `None` if there is no outer guard.
+/// Returns the id of the operation (the recorded command) that this process is part of, or `None` if there is no outer
+/// guard.
 pub fn operation() -> Option<String> {
     ask(IDENTIFY).ok()
 }
@@ -27,7 +29,7 @@ pub fn borrow_store() -> Result<Option<String>> {
             "the guard that this command runs under does not let it write to the store",
         )
         .with_hint(
-            "run it outside guard; only the very same guard program is trusted, and not in a sandbox",
+            "run it outside guard; the outer guard trusts only its own executable, and nothing in a sandbox",
         )),
         answer => Ok(answer.ok()),
     }
@@ -39,6 +41,7 @@ pub fn encode(id: &str) -> i64 {
     id.bytes().take(7).fold(0, |number, byte| number << 8 | i64::from(byte))
 }
 
+/// Sends `request` to the outer guard, and unpacks the operation's id from the system call's return value.
 #[cfg(target_os = "linux")]
 fn ask(request: i32) -> std::io::Result<String> {
     // SAFETY: the path is a C string, and no descriptor has this number.

@@ -1,6 +1,6 @@
 //! Helpers for POSIX calls, shared by `linux`, `macos` and `unix`.
 //!
-//! `unix` imports from `linux` or `macos`, so code that those two need is kept here, below all three.
+//! `unix` imports from `linux` or `macos`, so keeping these helpers in `unix` would make a cycle.
 
 use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};

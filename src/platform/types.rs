@@ -23,6 +23,7 @@ impl Time {
         Self(whole_seconds.saturating_add(seconds), nanos)
     }
 
+    /// Returns the time in nanoseconds since 1970.
     pub fn nanos(self) -> i64 {
         let Self(seconds, nanos) = self;
         seconds.saturating_mul(1_000_000_000).saturating_add(nanos.into())
@@ -70,6 +71,7 @@ impl From<Stat> for Row {
 }
 
 impl Stat {
+    /// Returns the `S_IFMT` bits of the mode.
     pub fn file_type(&self) -> u32 {
         self.mode & TYPE_BITS
     }

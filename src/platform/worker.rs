@@ -1,11 +1,11 @@
 //! Work that must be able to outlive its caller, such as a snapshot that an agent's hook cannot wait for.
 //!
-//! In guard's own binary a worker is the hidden subcommand `guard __worker KIND`. It reads one request from
-//! stdin, detaches, and writes its replies to what was stdout, one line of JSON each. It is never a bare
-//! fork, which Windows lacks and in which macOS kills a child that uses threads.
+//! In guard's own binary a worker is the hidden subcommand `guard __worker KIND`. It reads one request from stdin,
+//! detaches, and writes each reply as one line of JSON to its original stdout. A plain fork would not do: Windows has
+//! none, and macOS kills a forked child that uses threads.
 //!
-//! In another program's binary there is no such subcommand, so the worker is a thread and ends with that
-//! program. The same happens if the subcommand cannot be started, or is another version of guard.
+//! A program that uses guard as a library has no such subcommand, so there the worker is a thread and ends with that
+//! program. The worker is also a thread if the subcommand cannot be started, or belongs to another version of guard.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, Command, Stdio};
@@ -43,7 +43,7 @@ pub trait Worker: Serialize + DeserializeOwned + 'static {
     fn run(self, reply: &(dyn Fn(Self::Reply) + Sync));
 }
 
-/// The caller's handle on a worker. Dropping it lets the worker go on alone.
+/// The caller's handle on a worker. If the handle is dropped, the worker keeps running.
 pub struct Running<R>(Receiver<R>);
 
 /// The outcome of waiting for a worker's next reply.
@@ -138,11 +138,13 @@ pub fn serve<W: Worker>() -> io::Result<()> {
     Ok(())
 }
 
+/// Parses a request, and fails if another version of guard sent it.
 fn decode<W: Worker>(request: &[u8]) -> io::Result<W> {
     let (version, work): (String, W) = serde_json::from_slice(request)?;
-    if version == VERSION { Ok(work) } else { Err(io::Error::other(format!("it is from guard {version}"))) }
+    if version == VERSION { Ok(work) } else { Err(io::Error::other(format!("sent by guard {version}"))) }
 }
 
+/// Starts `guard __worker KIND`, and writes `request` to its stdin.
 fn spawn(kind: &str, request: &[u8]) -> io::Result<Child> {
     // The debug log may go to stderr, so the worker inherits stderr and duplicates it before it detaches.
     let stderr = if log::max_level() == log::LevelFilter::Off { Stdio::null() } else { Stdio::inherit() };
@@ -184,7 +186,7 @@ mod tests {
     }
 
     #[test]
-    fn in_another_binary_a_thread_stands_in() {
+    fn in_another_binary_the_worker_is_a_thread() {
         let running = start(&CountTo(2)).unwrap();
         let received = [(); 3].map(|()| running.receive(None));
         assert_eq!(received, [Received::Reply(1), Received::Reply(2), Received::Ended]);

@@ -1,4 +1,4 @@
-//! The instructions that seccomp filters are made of.
+//! The classic BPF instructions that seccomp filters are made of.
 
 pub use libc::sock_filter as Instruction;
 use libc::{BPF_ABS, BPF_JMP, BPF_LD, BPF_RET, BPF_W};
@@ -21,6 +21,7 @@ pub const ALLOW: Instruction = finish(libc::SECCOMP_RET_ALLOW);
 /// Suspends the system call, and hands it to the filter's listener.
 pub const NOTIFY: Instruction = finish(libc::SECCOMP_RET_USER_NOTIF);
 
+/// Returns an instruction that makes the system call fail with `errno`.
 pub const fn fail(errno: i32) -> Instruction {
     finish(libc::SECCOMP_RET_ERRNO | errno as u32)
 }
@@ -42,6 +43,7 @@ const fn load(offset: u32) -> Instruction {
     Instruction { code: (BPF_LD | BPF_W | BPF_ABS) as u16, jt: 0, jf: 0, k: offset }
 }
 
+/// Returns an instruction that ends the filter with `action`, a `SECCOMP_RET_*` value.
 const fn finish(action: u32) -> Instruction {
     Instruction { code: BPF_RET as u16, jt: 0, jf: 0, k: action }
 }

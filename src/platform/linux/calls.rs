@@ -1,4 +1,7 @@
-//! The system calls that the supervisor traps: their numbers, when each is trapped, and what its arguments mean.
+//! The system calls that guard traps: their numbers, when each is trapped, and what its arguments mean.
+//!
+//! A seccomp filter suspends each trapped call and hands it to the *supervisor*, the guard process that saves files
+//! before a command changes them.
 
 use super::bpf::NATIVE_ARCH;
 use super::seccomp::Notification;
@@ -6,7 +9,7 @@ use super::seccomp::Notification;
 /// The kernel's `AUDIT_ARCH_I386`, which marks the calls of 32-bit x86 programs.
 pub const I386_ARCH: u32 = 0x4000_0003;
 
-/// The number of `renameat` on x86-64 or on aarch64.
+/// The number of `renameat`, which is 264 on x86-64 and 38 on aarch64.
 const SYS_RENAMEAT: libc::c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 
 /// The flags of `open` that let the caller change or create the file.
@@ -20,7 +23,7 @@ pub enum LastSymlink {
     Follow,
     /// The symlink is followed only if the path ends in a slash.
     NoFollow,
-    /// The symlink is never followed, since the call is about the name itself.
+    /// The symlink is never followed, since the call acts on the directory entry itself, as `unlink` does.
     Entry,
 }
 
@@ -51,6 +54,7 @@ pub enum FileCall {
     /// `symlink` or `mknod`, with the path of the new file.
     Create(PathArgument),
     Mkdir(PathArgument),
+    /// `bind`, which creates a file if the socket address at `address` is a path.
     Bind {
         address: u64,
         length: u64,
@@ -61,6 +65,7 @@ pub enum FileCall {
     Meta(PathArgument),
     /// A call that changes inode flags, as `chattr` does.
     SetFlags(PathArgument),
+    /// `open_by_handle_at`, which opens a file without naming its path.
     OpenByHandle,
     Exec {
         program: PathArgument,
@@ -70,7 +75,9 @@ pub enum FileCall {
     /// A call such as `mount` or `chroot`, after which a path may lead the caller and the supervisor to different
     /// files.
     ChangeView,
+    /// A call such as `setuid` or `unshare`, after which the caller may have other rights than the supervisor.
     ChangeCredentials,
+    /// `landlock_restrict_self`, by which the caller puts itself in a sandbox.
     Landlock,
     /// A call whose effects guard cannot record, and that must fail as if the kernel lacked it.
     Absent,
@@ -78,13 +85,13 @@ pub enum FileCall {
     Harmless,
 }
 
-/// When the filter hands a call to the supervisor.
+/// The condition under which the seccomp filter hands a system call to the supervisor.
 #[derive(Debug, Clone, Copy)]
 pub enum TrapCondition {
     Always,
-    /// The argument at this index has any bit of this mask set.
+    /// The argument whose index is the first field has any bit of the second field set.
     AnyBit(u32, u32),
-    /// The argument at this index equals one of these values.
+    /// The argument whose index is the first field equals one of the values in the second.
     OneOf(u32, &'static [u32]),
     /// The call is never handed over. The filter fails it, as if the kernel lacked it.
     Absent,
@@ -135,10 +142,13 @@ fn flagged(fd: u64, path: u64, flags: u64) -> PathArgument {
     )
 }
 
+/// Returns the table's row for a call that is trapped whatever its arguments.
 const fn always(native: libc::c_long, i386: &'static [u32], decode: fn(&[u64; 6]) -> FileCall) -> Syscall {
     only(TrapCondition::Always, native, i386, decode)
 }
 
+/// Returns the table's row for a call that is trapped only if `when` holds. `native` is -1 if this architecture lacks
+/// the call.
 const fn only(
     when: TrapCondition,
     native: libc::c_long,
@@ -148,7 +158,8 @@ const fn only(
     Syscall { native: if native < 0 { None } else { Some(native as u32) }, i386, when, decode }
 }
 
-/// Gives the number of a call such as `SYS_unlink`, or -1 on newer architectures, which have only its `at` form.
+/// Expands to the number of an old call such as `SYS_unlink`, or to -1 on aarch64, which has only the newer form
+/// (`unlinkat`).
 macro_rules! legacy {
     ($name:ident) => {{
         #[cfg(target_arch = "x86_64")]

@@ -14,7 +14,7 @@ use super::isolate::{FILE_CAPABILITIES, keep_capabilities};
 
 /// The newest version of Landlock whose rights guard knows how to grant.
 pub const KNOWN: ABI = ABI::V9;
-/// The first version of Landlock that governs truncation.
+/// The oldest version of Landlock that guard can use. Earlier versions cannot stop a file from being truncated.
 pub const NEEDED: ABI = ABI::V3;
 
 /// The restrictions of one of the Linux sandboxes.
@@ -23,7 +23,7 @@ pub enum Confinement {
     /// Landlock controls all access to files. Each grant is a path, and the `AccessFs` bits that are allowed at and
     /// below that path.
     Landlock { grants: Vec<(OsString, u64)>, filter: Filter },
-    /// bubblewrap isolates the command in namespaces, so this only blocks the ways to escape from them.
+    /// bubblewrap isolates the command in namespaces, so guard only has to block the ways to escape from them.
     Namespaces { filter: Filter },
 }
 
@@ -48,6 +48,7 @@ impl Confinement {
     }
 }
 
+/// Builds a Landlock ruleset that denies all access to files except `grants`.
 fn ruleset(grants: &[(OsString, u64)]) -> Result<RulesetCreated, RulesetError> {
     let mut ruleset = (Ruleset::default().set_compatibility(CompatLevel::HardRequirement))
         .handle_access(AccessFs::from_all(NEEDED))?

@@ -1,4 +1,5 @@
-//! The Linux versions of the file operations that differ on macOS. `unix::files` and `unix::metadata` wrap them.
+//! The Linux versions of the file operations that differ on macOS. `unix::files` and `unix::metadata` wrap them, and
+//! document what callers can rely on.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -21,6 +22,7 @@ pub const KEEP_ACCESS_TIME: OFlags = OFlags::NOATIME;
 /// The extended attributes that the system maintains by itself, and that a restore must leave alone. Linux has none.
 pub const SYSTEM_XATTRS: [&str; 0] = [];
 
+/// Returns false, since Linux has no flag for a file whose content is only in the cloud.
 pub fn is_dataless_at(_folder: BorrowedFd<'_>, _name: &OsStr) -> bool {
     false
 }
@@ -64,8 +66,9 @@ pub fn clone_into(source: &File, target: &File) -> io::Result<()> {
 
 /// Returns whether `file` is sparse, and `SEEK_DATA` can be trusted to find its holes.
 ///
-/// In a folder that a Mac shares with a Linux container, `SEEK_DATA` behaves as on macOS and may skip data. So this
-/// seeks once from inside the file's first data region, where a correct answer is the same offset.
+/// In a folder that a Mac shares with a Linux container, `SEEK_DATA` behaves as on macOS and may skip data. To detect
+/// that, this function seeks from an offset inside the file's first data region. A correct filesystem returns that same
+/// offset.
 pub fn reports_holes(file: &File) -> bool {
     let Ok(info) = file.metadata() else { return false };
     let seek = |offset| rustix::fs::seek(file, SeekFrom::Data(offset));
@@ -82,6 +85,7 @@ pub fn reports_holes(file: &File) -> bool {
         }
 }
 
+/// Returns the first offset from `offset` on that may hold data, or `None` if only a hole follows.
 pub fn next_data(file: &File, offset: u64) -> Option<u64> {
     match rustix::fs::seek(file, SeekFrom::Data(offset)) {
         Ok(data) => Some(data),
@@ -105,6 +109,7 @@ pub fn space(path: &Path) -> io::Result<DiskSpace> {
     Ok(DiskSpace { total, available })
 }
 
+/// Returns the device number and the kernel's mount id of `folder`. Two bind mounts of one device differ in the id.
 pub fn mount_id(folder: &Path) -> io::Result<(u64, u64)> {
     let info = statx(CWD, folder, AtFlags::empty(), StatxFlags::MNT_ID)?;
     Ok((makedev(info.stx_dev_major, info.stx_dev_minor), info.stx_mnt_id))
@@ -118,6 +123,7 @@ pub fn exists_uncached(path: &Path) -> Option<bool> {
     }
 }
 
+/// Returns whether `device` has the major number 0, which Linux gives to filesystems that have no block device.
 pub fn is_virtual_device(device: u64) -> bool {
     rustix::fs::major(device) == 0
 }
@@ -130,6 +136,7 @@ pub fn stat_in(folder: &File, name: &OsStr) -> io::Result<Stat> {
         info => info?,
     };
     let time = |at: rustix::fs::StatxTimestamp| Time(at.tv_sec, at.tv_nsec);
+    // A birth time is ignored on major device 0, since overlayfs changes it when it copies a file to its upper layer.
     let has_birth = info.stx_mask & StatxFlags::BTIME.bits() != 0 && info.stx_dev_major != 0;
     let stat = Stat {
         dev: makedev(info.stx_dev_major, info.stx_dev_minor),
@@ -161,8 +168,8 @@ pub fn take_lease(file: &File) -> bool {
     set_lease(file, libc::F_WRLCK).is_ok()
 }
 
-/// Returns whether some process has `file` open for writing, which is the one reason for which the kernel refuses a read
-/// lease with `EAGAIN`. The answer is no on a filesystem without leases, and for another user's file.
+/// Returns whether some process has `file` open for writing. The test is to ask for a read lease, which the kernel
+/// refuses with `EAGAIN` in that case. Returns false on a filesystem without leases, and for another user's file.
 pub fn is_open_for_writing(file: &File) -> bool {
     set_lease(file, libc::F_RDLCK).is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock)
 }

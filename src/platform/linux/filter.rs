@@ -46,6 +46,7 @@ impl Filter {
         Self(vec![LOAD_ARCH, native, absent, LOAD_NUMBER, jump(BPF_JGE, X32_BIT, 0, 1), absent])
     }
 
+    /// Adds a rule that makes `call` fail with `errno` if its arguments pass `when`.
     pub fn refuse(&mut self, call: c_long, when: ArgumentTest, errno: i32) {
         self.add(call, when, fail(errno));
     }
@@ -55,10 +56,11 @@ impl Filter {
         self.add(call, when, NOTIFY);
     }
 
-    /// Refuses the calls by which a process could escape from both namespaces and Landlock.
+    /// Refuses the calls by which a process could get out of its sandbox, and that neither namespaces nor Landlock
+    /// stop.
     pub fn refuse_escape_routes(&mut self) {
-        // No filter sees the operations of io_uring, and the kernel's keyrings are shared with processes outside.
-        // Programs manage without either if the calls seem to be missing.
+        // No seccomp filter sees the operations of io_uring, and the kernel's keyrings are shared with processes
+        // outside the sandbox. `ENOSYS` makes programs fall back to working without either feature.
         for call in [libc::SYS_io_uring_setup, libc::SYS_keyctl, libc::SYS_add_key, libc::SYS_request_key] {
             self.refuse(call, ArgumentTest::Always, libc::ENOSYS);
         }
@@ -74,6 +76,7 @@ impl Filter {
         self.refuse(libc::SYS_socket, ArgumentTest::IsNoneOf(0, local), libc::EAFNOSUPPORT);
     }
 
+    /// Appends a rule that ends the filter with `action` if the system call is `call` and its arguments pass `when`.
     fn add(&mut self, call: c_long, when: ArgumentTest, action: Instruction) {
         let test = match when {
             ArgumentTest::Always => Vec::new(),
@@ -96,8 +99,8 @@ impl Filter {
         seccomp::add_filter(&self.prepare()?, 0).map(drop)
     }
 
-    /// Installs the filter as [`Self::install`] does, and returns the listener that gets the held calls. Fails with
-    /// `EBUSY` if the thread has a listener already.
+    /// Installs the filter on the calling thread, and returns the listener that receives the calls that the filter
+    /// suspends. Fails with `EBUSY` if the thread has a listener already.
     pub fn listen(&self) -> io::Result<Listener> {
         seccomp::install(&self.prepare()?)
     }

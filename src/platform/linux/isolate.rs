@@ -1,4 +1,4 @@
-//! Child processes in namespaces of their own, with few privileges.
+//! Isolates a child process: closes what it inherited, moves it into new namespaces, and drops its capabilities.
 
 use std::ffi::CString;
 use std::io;
@@ -37,6 +37,7 @@ pub fn run_isolated(keep: &[RawFd], work: impl FnOnce() -> u8) -> ! {
     unsafe { libc::_exit(status.into()) }
 }
 
+/// Restores the default action of each standard signal, and unblocks all signals.
 fn reset_signals() {
     // SAFETY: default dispositions and an empty mask refer to no memory of ours.
     unsafe {
@@ -89,7 +90,7 @@ pub fn raise_loopback() -> io::Result<()> {
 
 /// Drops every capability that is not in `kept`, for the calling thread and every process that it starts.
 pub fn keep_capabilities(kept: CapabilitySet) -> io::Result<()> {
-    // With this flag, not even root's next exec brings back what was dropped.
+    // Without `no_new_privs`, a process of root would regain the dropped capabilities at its next `exec`.
     rustix::thread::set_no_new_privs(true)?;
     let mut sets = rustix::thread::capabilities(None)?;
     sets.effective &= kept;

@@ -13,8 +13,8 @@ use crate::platform::{ProcessId, ProcessInfo, ProcessState};
 
 /// Runs `child` in a forked copy of this process. The copy exits afterwards, without running the caller's destructors.
 ///
-/// Only the calling thread is copied, so a lock that another thread holds would stay locked in the child. Callers
-/// therefore go through `subprocess`, unless they know that their process has one thread.
+/// Only the calling thread is copied, so a lock that another thread holds would stay locked in the child. Use
+/// `subprocess::start` instead, unless the process is known to have one thread.
 pub(super) fn fork(child: impl FnOnce()) -> io::Result<Pid> {
     // SAFETY: the child has its own copy of all memory, and leaves through `_exit`.
     match Pid::from_raw(check(unsafe { libc::fork() })?) {
@@ -78,6 +78,7 @@ pub fn pipe_identity(pid: u32, descriptor: i32) -> Option<(u64, u64)> {
     fs::metadata(format!("/proc/{pid}/fd/{descriptor}")).ok().map(|pipe| (pipe.dev(), pipe.ino()))
 }
 
+/// Reads `/proc/PID/FILE` as a list of strings that each end in a NUL.
 fn strings_in(pid: u32, file: &str) -> Option<Vec<OsString>> {
     let bytes = fs::read(format!("/proc/{pid}/{file}")).ok()?;
     let strings = bytes.strip_suffix(b"\0").unwrap_or(&bytes).split(|byte| *byte == 0);
@@ -94,7 +95,7 @@ pub fn read_memory(pid: i32, address: u64, buffer: &mut [u8]) -> io::Result<usiz
 }
 
 /// Returns the soft and hard `RLIMIT_LOCKS` of a process. If `new` is given, this also sets the limit, and returns the
-/// old values.
+/// old values. Linux ignores this limit and children inherit it, so guard uses it to mark a command's processes.
 pub fn lock_limit(pid: i32, new: Option<(u64, u64)>) -> io::Result<(u64, u64)> {
     let new = new.map(|(rlim_cur, rlim_max)| libc::rlimit64 { rlim_cur, rlim_max });
     let mut old = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };

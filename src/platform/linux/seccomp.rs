@@ -1,4 +1,4 @@
-//! A seccomp filter with a listener, and the notifications that come through it.
+//! Installs seccomp filters, and receives and answers the system calls that they trap. See seccomp_unotify(2).
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
@@ -17,7 +17,7 @@ const SYNC_WAKE_UP: libc::c_ulong = 1;
 /// The descriptor through which a seccomp filter hands over calls, and through which they are answered.
 pub struct Listener {
     fd: OwnedFd,
-    /// Whether no signal but a fatal one can interrupt a call once the listener has received it.
+    /// Whether a call that the listener has received can be interrupted only by a fatal signal. That needs Linux 5.19.
     pub shields_from_signals: bool,
 }
 
@@ -34,13 +34,16 @@ pub struct Notification {
 /// The answer to a trapped call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reply {
+    /// The kernel carries out the call as usual.
     Continue,
+    /// The kernel skips the call, which fails with this errno.
     Fail(i32),
     /// The kernel skips the call, and the caller gets this return value.
     Return(i64),
 }
 
-/// Returns whether this thread already has a seccomp filter. If so, only an attempt shows whether another can be added.
+/// Returns whether this thread already has a seccomp filter, as in a container. Such a filter may forbid adding
+/// another, and the only way to find out is to try.
 pub fn is_filtered() -> bool {
     // SAFETY: the option takes no arguments.
     unsafe { libc::prctl(libc::PR_GET_SECCOMP) != 0 }
@@ -69,8 +72,8 @@ pub fn install(program: &[Instruction]) -> io::Result<Listener> {
         result => result.map(|fd| (fd, true)),
     };
     let (fd, shields_from_signals) = match attempt() {
-        // Without CAP_SYS_ADMIN, a filter needs `no_new_privs`. That is set only now, since it stops setuid programs
-        // from working.
+        // Without CAP_SYS_ADMIN, adding a filter needs `no_new_privs`. That flag stops setuid programs from working, so
+        // it is set only after an attempt without it has failed.
         Err(error) if error.raw_os_error() == Some(libc::EACCES) => {
             rustix::thread::set_no_new_privs(true)?;
             attempt()?
@@ -79,7 +82,8 @@ pub fn install(program: &[Instruction]) -> io::Result<Listener> {
     };
     // SAFETY: the call returned a new descriptor that nothing else owns.
     let listener = Listener { fd: unsafe { OwnedFd::from_raw_fd(fd as i32) }, shields_from_signals };
-    // SAFETY: the request takes an integer. Kernels before 6.6 refuse it, and are only slower.
+    // SAFETY: the request takes an integer. It only speeds up the handing over of calls, so it does not matter that
+    // kernels before 6.6 refuse it.
     unsafe { libc::ioctl(listener.fd.as_raw_fd(), NOTIF_SET_FLAGS as _, SYNC_WAKE_UP) };
     Ok(listener)
 }

@@ -1,4 +1,4 @@
-//! Starts a process that runs guard's own code: the supervisor, the signal probe or a dry run.
+//! Starts a child process that runs guard's own code, such as the supervisor that records a command, or a dry run.
 //!
 //! A fork copies only the calling thread. A lock that any other thread holds at that instant stays locked in the
 //! child for ever, be it the standard library's, the allocator's, a logger's or guard's own. So guard forks only a
@@ -26,10 +26,11 @@ use crate::error::OrLog;
 use crate::platform::exit::Exit;
 use crate::platform::posix::check;
 
-/// The variable that marks a subprocess. Its value is the descriptor on which the request arrives.
+/// The environment variable that marks a subprocess. Its value is the file descriptor on which the request arrives.
 const MARKER: &str = "GUARD_SUBPROCESS";
 
-/// What a subprocess is to do. `cli::subprocess` must list each implementing type.
+/// A request for a subprocess, which says what work to do. Each implementing type must be listed in `cli::subprocess`,
+/// so that the new process can find the code that serves it.
 pub trait Request: Serialize + DeserializeOwned {
     /// The name that tells this type of request from the others.
     const KIND: &'static str;
@@ -62,8 +63,8 @@ pub fn start<R: Request>(
     process::fork(move || run(request, descriptors))
 }
 
-/// Returns whether to run this executable again instead of forking. That is needed if this process has other threads.
-/// It is possible only if guard's code is in the executable itself, and not in a shared library.
+/// Returns whether to run this executable again instead of forking. Forking is unsafe if this process has other
+/// threads. Running again works only if guard's code is in the executable itself, and not in a shared library.
 fn should_start_afresh() -> bool {
     let fields = process::stat_fields("self").unwrap_or_default();
     let field =
@@ -73,6 +74,7 @@ fn should_start_afresh() -> bool {
     threads > 1 && executables_code.contains(&(should_start_afresh as *const () as usize))
 }
 
+/// Runs this executable again, passes it `request` and `descriptors`, and waits until it has accepted the request.
 fn start_afresh<R: Request>(request: &R, descriptors: &[OwnedFd]) -> io::Result<Pid> {
     let (mut ours, theirs) = UnixStream::pair()?;
     let envelope = Envelope {
@@ -115,7 +117,7 @@ macro_rules! before_main {
             extern "C" fn constructor() {
                 $crate::platform::subprocess::take_over($serve);
             }
-            // The number puts this constructor before those of the program itself.
+            // The priority 101 in the section's name makes this constructor run before those of the program itself.
             #[used]
             #[unsafe(link_section = ".init_array.00101")]
             static CONSTRUCTOR: extern "C" fn() = constructor;
@@ -130,7 +132,8 @@ pub fn take_over(serve: fn(Received) -> io::Result<()>) {
     let socket = marker.to_str().and_then(|number| number.parse().ok()).unwrap_or(-1);
     let has_succeeded = match catch_unwind(AssertUnwindSafe(|| Received::read(socket).and_then(serve))) {
         Ok(Err(error)) => {
-            let _ = writeln!(io::stderr(), "guard: {MARKER} is set, but brought no request: {error}");
+            let _ =
+                writeln!(io::stderr(), "guard: {MARKER} is set, but its request cannot be served: {error}");
             false
         }
         outcome => outcome.is_ok(),
@@ -146,10 +149,12 @@ pub struct Received {
 }
 
 impl Received {
+    /// Reads the parent's request from `socket`. A setuid program refuses, since whoever starts it could otherwise make
+    /// it run any command with its privileges.
     fn read(socket: RawFd) -> io::Result<Self> {
         // SAFETY: the call only reads the auxiliary vector.
         if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
-            return Err(io::Error::other("a program that has gained privileges takes none"));
+            return Err(io::Error::other("a setuid or otherwise privileged program accepts no requests"));
         }
         // SAFETY: `main` has not started, so there is no other thread. SIGPIPE is ignored here because Rust's runtime,
         // which would do that, never starts.

@@ -1,4 +1,5 @@
-//! The macOS versions of the file operations that differ on Linux. `unix::files` and `unix::metadata` wrap them.
+//! The macOS versions of the file operations that differ on Linux. `unix::files` and `unix::metadata` wrap them, and
+//! document what callers can rely on.
 
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
@@ -124,7 +125,7 @@ pub fn take_lease(_file: &File) -> bool {
     false
 }
 
-/// Returns false, since macOS has no file leases with which to find that out.
+/// Returns false, since without file leases macOS cannot tell whether another process is writing to a file.
 pub fn is_open_for_writing(_file: &File) -> bool {
     false
 }

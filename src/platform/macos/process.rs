@@ -79,7 +79,8 @@ fn start_strings(pid: u32) -> Option<(Vec<OsString>, usize)> {
     let mut size = 0;
     // SAFETY: with no buffer, the call only writes the size that it needs.
     check(unsafe { libc::sysctl(name.as_mut_ptr(), 3, null_mut(), &mut size, null_mut(), 0) }).ok()?;
-    // The kernel returns the wrong end of the strings if they only just fit, and refuses a buffer over ARG_MAX.
+    // The buffer gets 4 KB to spare, since the kernel returns the wrong part of the strings if they only just fit. It
+    // is capped at `ARG_MAX`, since the kernel refuses a larger one.
     size = (size + 4096).min(1 << 20);
     let mut buffer = vec![0_u8; size];
     // SAFETY: the call writes at most `size` bytes, which is the length of `buffer`.

@@ -14,7 +14,8 @@ pub fn set_name(command: &mut Command, name: impl AsRef<OsStr>) -> &mut Command 
     command.arg0(name)
 }
 
-/// Adds text to the command line exactly as it is. Only on Windows does that differ from adding an argument.
+/// Adds `text` to the command line without quoting it. Only Windows quotes arguments, so on Unix this is
+/// `Command::arg`.
 pub fn add_unquoted(command: &mut Command, text: &OsStr) {
     command.arg(text);
 }
@@ -35,8 +36,8 @@ pub fn start_in_new_session(command: &mut Command) {
     // SAFETY: setsid is async-signal-safe, and the closure neither allocates nor takes a lock.
     unsafe {
         command.pre_exec(|| {
-            // `setsid` fails only for a group leader. The child is one only if a sandbox's set-up has already detached
-            // it.
+            // `setsid` fails only in the leader of a process group. The child leads a group only if a sandbox's set-up
+            // has already given it a new session, so the error is ignored.
             let _ = rustix::process::setsid();
             Ok(())
         });

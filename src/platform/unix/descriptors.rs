@@ -20,8 +20,8 @@ pub struct Inherited {
 }
 
 impl Inherited {
-    /// How many free numbers are left below `high`. The supervisor opens far fewer descriptors than this before it
-    /// calls [`Self::release`].
+    /// How many unused descriptor numbers [`Self::note`] leaves below `high`. The process must open fewer descriptors
+    /// than this before it calls [`Self::release`], or the extra ones would count as inherited.
     const ROOM: usize = 32;
 
     /// Records which file descriptors are open now.

@@ -67,7 +67,8 @@ pub(super) fn refuse_dataless_at(folder: BorrowedFd<'_>, name: &OsStr) -> io::Re
     if os::files::is_dataless_at(folder, name) { Err(not_downloaded()) } else { Ok(()) }
 }
 
-/// Returns whether a call failed because of a file's mode, which its owner can change, and not for lack of a privilege.
+/// Returns whether a system call failed because of a file's mode, which its owner can change (`EACCES`), and not for
+/// lack of a privilege (`EPERM`).
 pub fn is_denied_by_mode(error: &io::Error) -> bool {
     error.raw_os_error() == Some(libc::EACCES)
 }
@@ -77,7 +78,7 @@ pub fn is_in_use(_error: &io::Error) -> bool {
     false
 }
 
-/// Returns the error for cancelled work. Its kind is not `Interrupted`, which callers take as a reason to retry.
+/// Returns the error for cancelled work. It avoids the kind `Interrupted`, since callers retry after such an error.
 pub fn cancelled() -> io::Error {
     io::Error::from_raw_os_error(libc::ECANCELED)
 }
@@ -115,7 +116,8 @@ pub fn make_link(target: &Path, link: &Path, _like: &Stat) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)
 }
 
-/// Makes the file or folder `target` readable at the path `alias` too, in a way that needs no privilege.
+/// Makes the file or folder `target` readable at the path `alias` too. Unix uses a symlink, and Windows uses a kind of
+/// link that needs no privilege.
 pub fn make_alias(target: &Path, alias: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, alias)
 }
@@ -145,7 +147,7 @@ pub fn remove_file(path: &Path) -> io::Result<()> {
     fs::remove_file(path)
 }
 
-/// Renames `draft` over `path`, even while another guard process has `path` open.
+/// Renames the finished temporary file `draft` over `path`, even while another guard process has `path` open.
 pub fn replace(draft: &Path, path: &Path) -> io::Result<()> {
     fs::rename(draft, path)
 }
@@ -213,7 +215,7 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
     sync(&File::open(folder)?)
 }
 
-/// Returns once all that was written to the filesystem of `folder` would survive a power cut. That is quicker
+/// Returns once everything written to the filesystem of `folder` would survive a power cut. One such call is quicker
 /// than syncing many small files.
 pub fn sync_filesystem(folder: &Path) -> io::Result<()> {
     #[cfg(target_os = "linux")]
@@ -242,8 +244,8 @@ pub fn take_lease(file: &File) -> bool {
     os::files::take_lease(file)
 }
 
-/// Returns whether some process is known to have `file` open for writing. Close `file` soon afterwards, since the check
-/// may leave a lease on it that holds up writers.
+/// Returns whether some process is known to have `file` open for writing. `file` itself must be open only for reading.
+/// Close it soon afterwards, since the check may leave a lease on it that holds up writers.
 pub fn is_open_for_writing(file: &File) -> bool {
     os::files::is_open_for_writing(file)
 }

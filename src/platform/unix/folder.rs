@@ -79,6 +79,8 @@ pub fn open_keeping_atime(path: &Path) -> io::Result<File> {
     open_quietly(CWD, path.as_os_str(), OFlags::empty())
 }
 
+/// Opens `name` in `folder` for reading, without side effects: it follows no symlink, starts no download, does not wait
+/// on a FIFO, and keeps the access time where that is possible.
 fn open_quietly(folder: BorrowedFd<'_>, name: &OsStr, extra: OFlags) -> io::Result<File> {
     files::refuse_dataless_at(folder, name)?;
     let flags =

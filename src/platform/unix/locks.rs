@@ -26,7 +26,7 @@ pub fn release(file: &File) -> io::Result<()> {
     file.unlock()
 }
 
-/// Opens the file to lock in order to lock `folder`. On Unix that is the folder itself.
+/// Opens the file whose lock represents a lock on `folder`. On Unix that file is the folder itself.
 pub fn open_for_folder(folder: &Path) -> io::Result<File> {
     File::open(folder)
 }

@@ -25,7 +25,7 @@ impl From<Metadata> for Stat {
 impl From<&Metadata> for Stat {
     fn from(info: &Metadata) -> Self {
         // overlayfs gives a file a new birth time when it copies the file to its upper layer. So birth times are
-        // ignored on filesystems that have no block device.
+        // ignored on every filesystem that, like overlayfs, has no block device.
         let born = info.created().ok().filter(|_| !is_virtual_device(info.dev()));
         let born = born.and_then(|at| at.duration_since(UNIX_EPOCH).ok());
         let stat = Self {
@@ -59,8 +59,8 @@ pub fn complete(_path: &Path, info: &Metadata) -> Stat {
     info.into()
 }
 
-/// Returns the birth time of `path`, whose metadata is `stat`, or 0 if it is unknown. This reads the time even on
-/// overlayfs, where [`Stat::born`] leaves it out.
+/// Returns the birth time of `path` in nanoseconds since 1970, or 0 if it is unknown. `stat` is the path's metadata.
+/// Unlike [`Stat::born`], the result includes birth times on overlayfs.
 pub fn birth(path: &Path, stat: &Stat) -> i64 {
     let ask = || fs::symlink_metadata(path).ok()?.created().ok()?.duration_since(UNIX_EPOCH).ok();
     if stat.born == 0 { ask().map_or(0, |since| since.as_nanos() as i64) } else { stat.born }
@@ -95,7 +95,8 @@ pub fn is_virtual_device(device: u64) -> bool {
     os::files::is_virtual_device(device)
 }
 
-/// Returns a value that is equal for two folders if a file can be renamed from one to the other.
+/// Returns the device number of `folder` and, on Linux, its mount id. A file can be renamed from one folder to another
+/// only if both numbers are equal.
 pub fn mount_id(folder: &Path) -> io::Result<(u64, u64)> {
     os::files::mount_id(folder)
 }
@@ -106,8 +107,9 @@ pub fn mapped_writes_update_ctime(file: &File) -> bool {
     os::files::mapped_writes_update_ctime(file)
 }
 
-/// Returns whether a file's birth time can change. macOS lowers it to any older mtime that the file is given. Birth
-/// times then cannot tell two files apart, but APFS makes up for that by never reusing an inode number.
+/// Returns whether a file's birth time can change on this system. On macOS, setting an mtime that is older than the
+/// birth time also lowers the birth time. Birth times then cannot tell two files apart, but APFS makes up for that by
+/// never reusing an inode number.
 pub fn birth_times_can_change() -> bool {
     fn try_out() -> io::Result<bool> {
         let (file, long_ago) = (tempfile::tempfile()?, UNIX_EPOCH + Duration::from_secs(1_000_000_000));
@@ -164,7 +166,7 @@ pub fn xattr(path: &Path, name: &OsStr) -> io::Result<OsString> {
 }
 
 pub fn set_xattr(path: &Path, name: &OsStr, value: &OsStr) -> io::Result<()> {
-    // macOS writes over the start of a resource fork, and would keep the end of a longer one.
+    // Setting a resource fork on macOS does not truncate it, so the end of a longer old fork would remain.
     if name == "com.apple.ResourceFork" {
         // The file may have no resource fork yet. Any other problem also makes the write below fail.
         let _ = remove_xattr(path, name);

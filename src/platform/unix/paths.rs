@@ -42,13 +42,13 @@ pub fn as_git_bash_reads(path: &Path) -> Cow<'_, Path> {
     path.into()
 }
 
-/// Returns the device's Unix path if `path` names a device that only the shell emulates, as Git Bash does `/dev/null`
-/// on Windows. Unix has no such devices.
+/// Returns `path` if it names a device that exists only inside the shell, such as `/dev/null` in Git Bash on Windows.
+/// On Unix this is always `None`.
 pub fn emulated_device(_path: &Path) -> Option<PathBuf> {
     None
 }
 
-/// Returns the bytes of a path with `/` between its names, as git and patterns have them.
+/// Returns the bytes of a path with `/` as its separator, which is the form that git and glob patterns use.
 pub fn with_slashes(path: &[u8]) -> Cow<'_, [u8]> {
     path.into()
 }

@@ -44,7 +44,7 @@ pub fn discard_rest(pipe: PipeReader) -> io::Result<()> {
     std::thread::Builder::new().spawn(move || cat.wait()).map(drop)
 }
 
-/// Converts a program's output from the encoding that this system's shells write, if that is not UTF-8.
+/// Converts a program's output to UTF-8 from the encoding that this system's shells write. On Unix nothing changes.
 pub fn output_as_utf8(output: Vec<u8>) -> Vec<u8> {
     output
 }

@@ -90,13 +90,14 @@ pub fn share_one_heap() {
     os::process::share_one_heap();
 }
 
-/// Calls `work` on a stack of the size that the limits on nesting in guard's parsers assume.
+/// Calls `work` with the 8 MB of stack that guard's parsers need for deeply nested input. On Unix the main thread
+/// normally has that much already.
 pub fn with_full_stack<T: Send>(work: fn() -> T) -> T {
     work()
 }
 
 /// Returns the process group id of `pid`, or of this process for `None`. The id is 0 if the group's leader is outside
-/// this pid namespace, as under `docker exec`. rustix does not allow for that, so this calls libc.
+/// this pid namespace, as under `docker exec`. rustix's `Pid` cannot be 0, so this calls libc.
 pub fn group_of(pid: Option<Pid>) -> Option<i32> {
     // SAFETY: the call takes and returns plain numbers.
     check(unsafe { libc::getpgid(Pid::as_raw(pid)) }).ok()

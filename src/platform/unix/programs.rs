@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Returns a command that opens `file` in the `chosen` editor, or in `vi`. A shell runs the command, as git does it,
-/// since the choice may include options, as in `code --wait`.
+/// Returns a command that opens `file` in the `chosen` editor, or else in `vi`. As in git, a shell starts the editor,
+/// since `chosen` may include options, as in `code --wait`.
 pub fn editor(chosen: Option<OsString>, file: &Path) -> Command {
     let mut script = chosen.unwrap_or_else(|| "vi".into());
     script.push(" \"$1\"");

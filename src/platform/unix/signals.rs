@@ -35,7 +35,8 @@ pub fn die_on_hangup() {
     unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
 }
 
-/// Ends this process by `signal`, so that its parent sees what it would have seen without guard.
+/// Ends this process by `signal`, without a core dump. guard calls this when its command died of that signal, so that
+/// guard's parent sees the status that the command itself would have given.
 pub fn die_of(signal: i32) {
     let no_core = rustix::process::Rlimit { current: Some(0), maximum: Some(0) };
     // Lowering a limit cannot fail.
@@ -50,8 +51,8 @@ pub fn die_of(signal: i32) {
 /// The file descriptor to which the handler of a [`SignalPipe`] writes.
 static PIPE: AtomicI32 = AtomicI32::new(-1);
 
-/// Delivers signals as data on a socket, so that `poll` can wait for them. A process may have only one at a time.
-/// Dropping it restores the earlier signal handlers.
+/// Delivers signals as data on a socket, so that `poll` can wait for them. A process may have only one `SignalPipe` at
+/// a time. Dropping it restores the earlier signal handlers.
 pub struct SignalPipe {
     reader: UnixStream,
     /// The end that the signal handler writes to. Another thread may write to it too, to wake the reader.
@@ -69,6 +70,7 @@ pub struct Caught {
     pub sender: i32,
 }
 
+/// Handles a signal by writing its number and its sender's pid to [`PIPE`].
 extern "C" fn write_to_pipe(signal: libc::c_int, info: *mut libc::siginfo_t, _context: *mut libc::c_void) {
     #[cfg(target_os = "linux")]
     use libc::__errno_location as errno;
@@ -85,7 +87,7 @@ extern "C" fn write_to_pipe(signal: libc::c_int, info: *mut libc::siginfo_t, _co
 
 impl SignalPipe {
     /// Starts to catch `signals`. A signal that is ignored, as SIGHUP is under `nohup`, stays ignored so that children
-    /// inherit that. SIGCHLD is always caught.
+    /// ignore it too. The exception is SIGCHLD, which is caught even if it was ignored.
     pub fn catch(signals: &[i32]) -> io::Result<Self> {
         let (reader, writer) = UnixStream::pair()?;
         reader.set_nonblocking(true)?;

@@ -1,4 +1,4 @@
-//! The user's terminal.
+//! Asks the user questions on the controlling terminal, and reads the terminal's width.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
@@ -27,8 +27,8 @@ pub struct Console {
 }
 
 impl Console {
-    /// Opens the controlling terminal. Returns `None` if there is none, if this process is in the background, where
-    /// reading would stop it, or if reading would steal a full-screen program's input.
+    /// Opens the controlling terminal. Returns `None` if there is none, if this is a background job, which a read would
+    /// suspend, or if reading would steal a full-screen program's input.
     pub fn open() -> Option<Self> {
         let file = File::options().read(true).write(true).open("/dev/tty").ok()?;
         if Some(tcgetpgrp(&file).ok()?.as_raw_pid()) != group_of(None) {
@@ -36,7 +36,8 @@ impl Console {
         }
         let original = tcgetattr(&file).ok()?;
         let attached = io::stdin().is_terminal() || io::stdout().is_terminal() || io::stderr().is_terminal();
-        // A full-screen program, such as an agent, started this process on pipes and kept the terminal.
+        // If the terminal is in raw mode and no standard stream leads to it, then a full-screen program, such as an
+        // agent, has started this process on pipes and is still using the terminal.
         if !attached && !original.local_modes.contains(LocalModes::ICANON) {
             return None;
         }

@@ -1,8 +1,8 @@
 //! Converts paths and other system strings to bytes, and back.
 //!
 //! A Windows string is UTF-16 in which a surrogate may lack its pair. Its bytes are WTF-8: UTF-8, with an unpaired
-//! surrogate encoded as if it were a character. So every name survives the round trip. Any other byte that is not valid
-//! UTF-8 becomes U+FFFD.
+//! surrogate encoded as if it were a character. So every name survives the round trip. When bytes are converted to a
+//! string, each byte that is not valid WTF-8 becomes U+FFFD.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};

@@ -31,11 +31,13 @@ pub(super) fn ticks(time: FILETIME) -> u64 {
     u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime)
 }
 
+/// Converts Windows' ticks of 100 ns since 1601 to a [`Time`].
 pub(super) fn time_of(ticks: i64) -> Time {
     let nanos = ticks.rem_euclid(TICKS_PER_SECOND) * 100;
     Time(ticks.div_euclid(TICKS_PER_SECOND) - SECONDS_BEFORE_1970, nanos as u32)
 }
 
+/// Converts a [`Time`] to Windows' ticks of 100 ns since 1601.
 pub(super) fn ticks_of(Time(seconds, nanos): Time) -> i64 {
     let whole = seconds.saturating_add(SECONDS_BEFORE_1970).saturating_mul(TICKS_PER_SECOND);
     whole.saturating_add(i64::from(nanos / 100))

@@ -40,9 +40,11 @@ pub fn start_in_new_session(command: &mut Command) {
     command.creation_flags(DETACHED);
 }
 
+/// Starts a background program that can outlive this process, and that shares neither its console nor its standard
+/// streams.
 pub fn spawn_worker(command: &mut Command) -> io::Result<Child> {
-    // A child would inherit these handles even if its own streams are redirected, and an agent waits until they are
-    // closed.
+    // A child inherits the handles of this process's standard streams even if its own streams are redirected. An agent
+    // that reads guard's output to its end would then wait for the child too.
     for stream in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
         // SAFETY: the call changes only a flag, and fails harmlessly for a stream that is closed.
         unsafe { SetHandleInformation(stream, HANDLE_FLAG_INHERIT, 0) };

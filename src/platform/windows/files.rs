@@ -167,6 +167,8 @@ pub fn make_link(target: &Path, link: &Path, like: &Stat) -> io::Result<()> {
     }
 }
 
+/// Makes `target` readable at `alias` without needing a privilege: a folder gets a junction, and a file gets a hard
+/// link or else a copy.
 pub fn make_alias(target: &Path, alias: &Path) -> io::Result<()> {
     if target.is_dir() {
         return junction::create(target, alias);
@@ -211,7 +213,7 @@ pub fn rename_no_replace(from: &Path, to: &Path) -> io::Result<()> {
     }
 }
 
-/// Returns an error that names a file below `folder` which another program has open.
+/// Looks below `folder` for a file that another program has open, and returns an error that names the file.
 fn find_open_file(folder: &Path) -> Option<io::Error> {
     let is_open = |path: &Path| {
         let mut alone = File::options();
@@ -222,7 +224,10 @@ fn find_open_file(folder: &Path) -> Option<io::Error> {
         walkdir::WalkDir::new(folder).follow_root_links(false).min_depth(1).into_iter().flatten();
     let found = entries.find(|entry| is_open(entry.path()))?;
     let name = found.path().strip_prefix(folder).ok()?.display();
-    Some(io::Error::new(io::ErrorKind::ResourceBusy, format!("another program has {name} in it open")))
+    Some(io::Error::new(
+        io::ErrorKind::ResourceBusy,
+        format!("it contains {name}, which another program has open"),
+    ))
 }
 
 /// Renames `draft` over `path`, even if another program has `path` open.
@@ -323,7 +328,7 @@ pub fn take_lease(_file: &File) -> bool {
     false
 }
 
-/// Returns false, since Windows has no file leases with which to find that out.
+/// Returns false, since Windows has no file leases, which are how guard detects writers on Linux.
 pub fn is_open_for_writing(_file: &File) -> bool {
     false
 }

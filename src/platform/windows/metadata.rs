@@ -65,6 +65,7 @@ impl From<&Metadata> for Stat {
     }
 }
 
+/// Returns the Unix mode that represents the attributes of a file or a folder.
 fn mode_of(attributes: u32) -> u32 {
     // On a folder, the read-only attribute only tells Explorer to look for an icon.
     match (attributes & FILE_ATTRIBUTE_DIRECTORY, attributes & FILE_ATTRIBUTE_READONLY) {
@@ -77,7 +78,8 @@ fn mode_of(attributes: u32) -> u32 {
 pub fn lstat(path: &Path) -> io::Result<Stat> {
     match open_attributes(path, FILE_READ_ATTRIBUTES) {
         Ok(file) => fstat(&file),
-        // The folder's listing still describes a file that nobody may open.
+        // If the file cannot be opened, the standard library can still get most of its metadata from the folder's
+        // listing.
         Err(error) if is_one_of(&error, &[ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION]) => {
             fs::symlink_metadata(literal(path)).map(Stat::from)
         }
@@ -110,7 +112,7 @@ pub fn fstat(file: &File) -> io::Result<Stat> {
         }
         ino => ino,
     };
-    // A filesystem that keeps no birth time gives the mtime for it, and FAT gives 0 for the ctime.
+    // A filesystem that keeps no birth time reports the mtime in its place, and FAT reports 0 for the ctime.
     let has_birth = times.CreationTime != times.LastWriteTime;
     let changed = if times.ChangeTime == 0 { times.LastWriteTime } else { times.ChangeTime };
     Ok(Stat {
@@ -175,8 +177,8 @@ pub fn mapped_writes_update_ctime(_file: &File) -> bool {
 }
 
 /// Returns true, since birth times cannot tell two files apart on Windows. Any program can set them, and a new file
-/// inherits the birth time of a file that just had its name. NTFS makes up for that by changing a file id whenever it
-/// is reused.
+/// inherits the birth time of a just-deleted file of the same name. NTFS makes up for that by giving the new file
+/// another id.
 pub fn birth_times_can_change() -> bool {
     true
 }
@@ -238,6 +240,7 @@ fn attribute_named(name: &OsStr) -> io::Result<u32> {
     found.map(|(_, bit)| *bit).ok_or_else(|| super::error_of(ERROR_NOT_SUPPORTED))
 }
 
+/// Sets or clears one `FILE_ATTRIBUTE_*` bit of an open file.
 fn set_attribute(file: &File, bit: u32, is_set: bool) -> io::Result<()> {
     let old = query::<FILE_BASIC_INFO>(file, FileBasicInfo)?.FileAttributes & !FILE_ATTRIBUTE_NORMAL;
     let new = match if is_set { old | bit } else { old & !bit } {
@@ -255,8 +258,8 @@ fn set_basic_info(file: &File, info: FILE_BASIC_INFO) -> io::Result<()> {
     check(unsafe { SetFileInformationByHandle(file.as_raw_handle(), FileBasicInfo, pointer, size) })
 }
 
-/// Opens a file, folder or link itself. With no access to the content, this succeeds even while another program
-/// has the file to itself, and it starts no download.
+/// Opens a file, folder or link for its metadata only, without following the link. Since no access to the content is
+/// asked for, this starts no download, and succeeds even while another program has the file open exclusively.
 fn open_attributes(path: &Path, access: u32) -> io::Result<File> {
     let flags = FILE_FLAG_BACKUP_SEMANTICS | FILE_FLAG_OPEN_REPARSE_POINT;
     File::options().access_mode(access).custom_flags(flags).open(literal(path))

@@ -18,7 +18,7 @@ use crate::platform::UserFolders;
 pub const HOME_VARIABLE: &str = "USERPROFILE";
 pub const TEMP_VARIABLE: &str = "TEMP";
 
-/// Some calls fail on a path of this length, unless it starts with `\\?\`.
+/// The length from which some Windows calls refuse a path, unless it starts with `\\?\`.
 const LONG_PATH: usize = 248;
 
 pub fn canonicalize(path: &Path) -> io::Result<PathBuf> {
@@ -33,8 +33,8 @@ pub fn current_dir() -> io::Result<PathBuf> {
     Ok(canonicalize(&typed).unwrap_or_else(|_| native(&typed).into_owned()))
 }
 
-/// Returns the user's folders. The data folder, which holds guard's store, is `AppData\Local`, since a roaming profile
-/// does not copy that between machines.
+/// Returns the user's folders. The data folder, which holds guard's store, is `AppData\Local` and not
+/// `AppData\Roaming`, which a roaming profile would copy between machines.
 pub fn user_folders() -> Option<UserFolders> {
     let home = env::home_dir().filter(|home| home.is_absolute())?;
     let named = |variable, usual| {

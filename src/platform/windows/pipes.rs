@@ -56,11 +56,12 @@ pub fn output_as_utf8(output: Vec<u8>) -> Vec<u8> {
     output.split_inclusive(|byte| *byte == b'\n').flat_map(convert).collect()
 }
 
+/// Decodes `bytes` from the console's code page.
 fn from_code_page(bytes: &[u8]) -> Option<String> {
-    /// The code page that a new console starts with.
+    /// `CP_OEMCP`, the code page that a new console starts with. It is used if this process has no console.
     const OEM: u32 = 1;
     let (mut units, length) = (vec![0; bytes.len()], bytes.len().try_into().ok()?);
-    // SAFETY: both buffers are `length` long, and no byte makes more than one unit.
+    // SAFETY: both buffers are `length` long, and no byte decodes to more than one UTF-16 unit.
     let written = unsafe {
         MultiByteToWideChar(
             GetConsoleOutputCP().max(OEM),

@@ -39,7 +39,8 @@ pub fn info(pid: u32) -> Option<ProcessInfo> {
         );
         WaitForSingleObject(handle, 0) == WAIT_TIMEOUT
     };
-    // A process keeps its parent's pid after the parent has gone, and a younger process may have it by now.
+    // Windows still reports the parent's pid after the parent has ended, and may have reused that pid. A process that
+    // started after this child cannot be its parent.
     let is_older = |pid: &u32| open(*pid).ok().and_then(|it| start_time(&it)).is_some_and(|it| it <= started);
     let parent = u32::try_from(basics.InheritedFromUniqueProcessId).ok().filter(is_older).unwrap_or(0);
     let state = if is_running { ProcessState::Running } else { ProcessState::Ended };
@@ -86,8 +87,9 @@ pub fn duplicate_stderr() -> io::Result<File> {
 /// Does nothing, since [`detach`] closes no file on Windows.
 pub fn keep_log_open(_log: &File) {}
 
-/// Leaves the current folder, which nobody could otherwise delete or rename, and returns a handle on stdout for
-/// replies. `command::spawn_worker` has already detached this process from its caller's console and handles.
+/// Changes to the system's folder, since Windows lets nobody delete or rename a process's current folder. Returns a
+/// handle on stdout for replies. `command::spawn_worker` has already detached this process from its caller's console
+/// and handles.
 pub fn detach() -> io::Result<File> {
     let system = std::env::var_os("SystemRoot").unwrap_or_else(|| r"\".into());
     std::env::set_current_dir(system).or_log("leave the folder");

@@ -79,8 +79,8 @@ unsafe fn text_of(identifier: PSID) -> io::Result<String> {
 /// has no such lists, this does nothing.
 pub fn make_private(folder: &Path) -> io::Result<()> {
     let user = current_user().ok_or_else(|| io::Error::other("cannot tell which user this is"))?;
-    // In SDDL, this inherits nothing from the parent, and gives the user and the system full access to the folder and
-    // its contents.
+    // This string, in Windows' Security Descriptor Definition Language, inherits nothing from the parent folder, and
+    // gives the user and the system full access to the folder and its contents.
     let rules = wide(format!("D:P(A;OICI;FA;;;{user})(A;OICI;FA;;;SY)"))?;
     let (path, mut descriptor) = (wide(&*literal(folder))?, Allocated(null_mut()));
     let parts = DACL_SECURITY_INFORMATION | PROTECTED_DACL_SECURITY_INFORMATION;
@@ -99,6 +99,7 @@ pub fn make_private(folder: &Path) -> io::Result<()> {
     })
 }
 
+/// Returns whether the access control list of `folder` admits only this user, the system and the administrators.
 pub fn is_private(folder: &Path) -> io::Result<bool> {
     const ACCESS_ALLOWED: u8 = 0;
     let (path, mut descriptor, mut list) = (wide(&*literal(folder))?, Allocated(null_mut()), null_mut());

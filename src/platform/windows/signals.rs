@@ -30,8 +30,8 @@ pub fn catch_interrupts() -> &'static AtomicBool {
 /// Does nothing, since closing a console always ends the processes on it.
 pub fn die_on_hangup() {}
 
-/// Exits with Windows' status for Ctrl-C if `signal` is [`INTERRUPT`]. No other signal has such a status, so for those
-/// this returns.
+/// Exits with Windows' status for Ctrl-C if `signal` is [`INTERRUPT`]. For any other signal this does nothing, since
+/// Windows has no matching status.
 pub fn die_of(signal: i32) {
     if signal == INTERRUPT {
         std::process::exit(STATUS_CONTROL_C_EXIT);

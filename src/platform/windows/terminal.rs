@@ -1,4 +1,4 @@
-//! The user's console.
+//! Asks the user questions on the console, and reads the console's width.
 
 use std::fs::File;
 use std::io::{self, IsTerminal};
@@ -21,6 +21,7 @@ pub fn stderr_columns() -> Option<usize> {
     usize::try_from(info.srWindow.Right - info.srWindow.Left + 1).ok().filter(|columns| *columns > 0)
 }
 
+/// This process's console, opened for asking a question.
 pub struct Console {
     input: File,
     output: File,

@@ -47,7 +47,8 @@ impl ProcessTree {
         let job = unsafe { own(CreateJobObjectW(null(), null())) }?;
         set_limits(&job, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)?;
         let interrupts = forward_signals.then(SharedInterrupts::begin);
-        // The program waits until it is in the job, so that none of its children can start outside.
+        // The program starts suspended and is resumed once it is in the job, so that none of its children can start
+        // outside the job.
         let flags = CREATE_SUSPENDED | if forward_signals { 0 } else { DETACHED };
         let mut program = command.creation_flags(flags).spawn()?;
         // SAFETY: both handles are open.
@@ -56,9 +57,9 @@ impl ProcessTree {
                 // SAFETY: the handle is open.
                 .and_then(|()| match unsafe { NtResumeProcess(program.as_raw_handle()) } {
                     0.. => Ok(()),
-                    status => {
-                        Err(io::Error::other(format!("Windows did not let it run (status {status:#x})")))
-                    }
+                    status => Err(io::Error::other(format!(
+                        "Windows did not start the program (status {status:#x})"
+                    ))),
                 });
         started.inspect_err(|_| drop(program.kill()))?;
         Ok(Self { program, job, interrupts })
@@ -99,8 +100,8 @@ impl ProcessTree {
             || pids.any(|pid| ProcessId::of(pid).is_alive() && !is_console_host(pid))
     }
 
-    /// Kills every process of the tree. Windows cannot ask a console program to end without also asking the other
-    /// programs on its console.
+    /// Kills every process of the tree. Unix asks the processes to end, but Windows cannot ask one console program
+    /// without asking all the others on its console.
     pub fn terminate(&mut self) {
         self.kill();
     }
@@ -118,8 +119,8 @@ fn is_console_host(pid: u32) -> bool {
     Path::new(&program).file_name().is_some_and(|name| name.eq_ignore_ascii_case("conhost.exe"))
 }
 
-/// Sets the job's limit flags. Processes are always allowed to break away from the job, since starting a process that
-/// asks for that would otherwise fail.
+/// Sets the job's limit flags. The job always lets processes break away from it, since otherwise any attempt to start a
+/// process with `CREATE_BREAKAWAY_FROM_JOB` would fail.
 fn set_limits(job: &OwnedHandle, flags: u32) -> io::Result<()> {
     let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
     limits.BasicLimitInformation.LimitFlags = flags | JOB_OBJECT_LIMIT_BREAKAWAY_OK;

@@ -47,9 +47,9 @@ impl Watchdog {
     }
 }
 
-/// Distinguishes a signal that was sent to guard's whole process group from one that was sent to guard alone. A signal
-/// does not carry that information. So the probe is a `cat` in the same group, which dies only if the group got the
-/// signal.
+/// Distinguishes a signal that was sent to guard's whole process group from one that was sent to guard alone. The
+/// signal itself does not say which. So the probe keeps a `cat` in the same group, which dies only if the whole group
+/// got the signal.
 pub struct GroupSignalProbe {
     cat: Helper,
     /// A socket to the stdin and stdout of `cat`, which echoes what it gets for as long as it lives.

@@ -2,9 +2,12 @@
 //! descendants are the members of its tree.
 //!
 //! An orphan's parent says nothing about where it came from, so the program gets two marks that its descendants
-//! inherit. One is an open file descriptor, which Python and Node close in their children. The other is an environment
-//! variable, which `env -i` clears and which macOS hides in its own programs. A process with either mark is a member,
-//! and so is a child of a member. Membership is never guessed, since members get killed.
+//! inherit: an open file descriptor and an environment variable. Both are needed, since either can be lost. Python and
+//! Node close the descriptor in their children, while `env -i` clears the variable and macOS hides it in its own
+//! programs.
+//!
+//! A process with either mark is a member, and so is a child of a member. No weaker evidence counts, since guard may
+//! kill the members.
 
 use std::ffi::OsString;
 use std::io;
@@ -30,6 +33,7 @@ pub struct Marks {
 }
 
 impl Marks {
+    /// Creates new marks, and makes `command` start with them.
     pub fn put_on(command: &mut Command) -> io::Result<Self> {
         let (pipe, _) = io::pipe()?;
         let descriptor =
@@ -42,6 +46,7 @@ impl Marks {
         Ok(Self { descriptor, variable: format!("{name}=1").into() })
     }
 
+    /// Returns whether the process `pid` has either mark.
     fn are_on(&self, pid: u32) -> bool {
         let pipe_in = |pid| os::process::pipe_identity(pid, self.descriptor.as_raw_fd());
         pipe_in(pid).is_some_and(|pipe| pipe_in(std::process::id()) == Some(pipe))

@@ -1,7 +1,7 @@
 //! A program that runs as this process's own child, together with every process that it starts.
 //!
-//! This is how a command runs where there can be no supervisor, as on macOS. It needs no fork and no
-//! subcommand, so it also works inside another program's binary.
+//! guard runs a command this way where it cannot start a supervisor process to trap the command's system calls, as on
+//! macOS. No second guard process is needed, so this also works when guard is a library.
 
 mod helpers;
 mod members;
@@ -76,7 +76,9 @@ impl ProcessTree {
             return Ok(None);
         }
         let mut status = [0; 4];
-        let lost = |_| io::Error::other("another part of this program has taken its exit status");
+        let lost = |_| {
+            io::Error::other("the command's exit status is lost: other code in this process waited for it")
+        };
         self.statuses.read_exact(&mut status).map_err(lost)?;
         let status = ExitStatus::from_raw(i32::from_ne_bytes(status));
         if let Some(signal) = status.stopped_signal() {
@@ -102,8 +104,8 @@ impl ProcessTree {
         self.members.list().into_iter().for_each(|member| send(member, Signal::KILL));
     }
 
-    /// Sends `signal` to the program, unless it went to the whole process group, as Ctrl-C does, and so has reached the
-    /// program already.
+    /// Sends `signal` to the program, unless the program has received it already because it went to the whole process
+    /// group, as Ctrl-C does.
     fn forward(&mut self, signal: i32) {
         let reached_group = self.probe.as_mut().is_some_and(|probe| probe.has_received(signal));
         let has_had_it = reached_group && group_of(to_pid(self.program.pid)) == group_of(None);
@@ -115,7 +117,8 @@ impl ProcessTree {
     /// Suspends this process after the program was suspended, so that the calling shell sees the job stop. When this
     /// process is continued, it continues the program.
     fn stop_with_program(&self, signal: i32) {
-        // After Ctrl-Z both processes were stopped, and both have been continued by the time that this runs.
+        // Ctrl-Z stops this process too, so by the time that this code runs, both processes have been continued. This
+        // process must not stop a second time, so check the program's present state.
         let is_stopped =
             || process::info(self.program.pid).is_some_and(|it| it.state == ProcessState::Stopped);
         if self.signals.is_some() && is_stopped() {
@@ -134,6 +137,7 @@ fn next_status(child: Pid) -> Option<ExitStatus> {
     waited.or_log("wait for the program")?.map(|(_, status)| ExitStatus::from_raw(status.as_raw()))
 }
 
+/// Sends `signal` to `target`, unless that process has ended and another may have its pid.
 fn send(target: ProcessId, signal: Signal) {
     if let Some(pid) = to_pid(target.pid).filter(|_| target.is_alive()) {
         kill_process(pid, signal).or_log("send a signal");
