@@ -55,7 +55,7 @@ pub fn staged_digest_as(saved: &Path, index_path: &Path) -> Option<u32> {
 
 /// Returns the [`staged_digest`] of the `bytes` of an index that is, or was, at `index_path`.
 pub fn digest_of(bytes: &[u8], index_path: &Path) -> Option<u32> {
-    with_whole(bytes, index_path, |index| {
+    with_parsed(bytes, index_path, |index| {
         let mut hasher = crc32fast::Hasher::new();
         for entry in &index.entries {
             let (id, flags) = entry.id_and_flags.split_at(index.id_length);
@@ -78,12 +78,14 @@ pub fn digest_of(bytes: &[u8], index_path: &Path) -> Option<u32> {
 
 /// Returns the paths that an index stages, relative to the work tree.
 pub fn tracked_names(path: &Path) -> Option<Vec<Vec<u8>>> {
-    with_whole(&read(path)?, path, |index| index.entries.into_iter().map(|entry| entry.name.into()).collect())
+    with_parsed(&read(path)?, path, |index| {
+        index.entries.into_iter().map(|entry| entry.name.into()).collect()
+    })
 }
 
 /// Returns the ids of the objects that an index refers to, given the `bytes` that are, or were, at `index_path`.
 pub fn objects(bytes: &[u8], index_path: &Path) -> Option<Vec<String>> {
-    with_whole(bytes, index_path, |index| {
+    with_parsed(bytes, index_path, |index| {
         let files = index.entries.iter().filter(|entry| !entry.is_submodule());
         let ids = files.map(|entry| &entry.id_and_flags[..index.id_length]);
         ids.chain(index.cached_trees().unwrap_or_default()).map(hex).collect()
@@ -92,7 +94,7 @@ pub fn objects(bytes: &[u8], index_path: &Path) -> Option<Vec<String>> {
 
 /// Parses the `bytes` of the index at `index_path`, and passes the result to `look`. A split index is first joined with
 /// its shared part. Returns `None` if either part cannot be read.
-pub fn with_whole<T>(bytes: &[u8], index_path: &Path, look: impl FnOnce(Index<'_>) -> T) -> Option<T> {
+pub fn with_parsed<T>(bytes: &[u8], index_path: &Path, look: impl FnOnce(Index<'_>) -> T) -> Option<T> {
     let mut index = Index::parse(bytes)?;
     let Some(mut link) = index.extension(b"link") else { return Some(look(index)) };
     index.extensions.retain(|extension| !extension.starts_with(b"link"));

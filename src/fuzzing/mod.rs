@@ -50,7 +50,7 @@ pub fn text_to_verdict(shell: &str, command: &[u8], scratch: &Path) {
 /// Panics if the readers disagree on whether the bytes are an index, or if one returns a malformed object id.
 pub fn read_git_index(bytes: &[u8], scratch: &Path) {
     let path = scratch.join("index");
-    let id_length = git_index::with_whole(bytes, &path, |index| {
+    let id_length = git_index::with_parsed(bytes, &path, |index| {
         for entry in &index.entries {
             std::hint::black_box((entry.cached(), entry.has_flags(index.id_length)));
         }

@@ -14,7 +14,7 @@ use super::{Backend, Program, confined};
 use crate::capture::{Launch, WritablePaths};
 use crate::dry_run::Access;
 use crate::error::{Error, ErrorKind, Result};
-use crate::platform::confinement::{Confinement, KNOWN, NEEDED};
+use crate::platform::confinement::{Confinement, NEWEST_KNOWN_ABI, OLDEST_USABLE_ABI};
 use crate::platform::linux::filter::{ArgumentTest, Filter};
 use crate::text::escape::escape;
 
@@ -42,7 +42,7 @@ fn supports(rights: BitFlags<AccessFs>) -> bool {
 
 impl Landlock {
     pub fn new(allowed: &Description) -> Result<Self> {
-        if !supports(AccessFs::from_all(NEEDED)) {
+        if !supports(AccessFs::from_all(OLDEST_USABLE_ABI)) {
             return Err(Error::of(
                 ErrorKind::Unsupported,
                 "this kernel has no Landlock, or one from before Linux 6.2",
@@ -115,7 +115,7 @@ fn grants(allowed: &Description) -> Vec<Grant> {
             Access::Read => grant_reading(allowed, &fence.path, &mut grants),
             Access::Write => {
                 let devices = AccessFs::MakeBlock | AccessFs::MakeChar;
-                grants.push((fence.path.clone(), AccessFs::from_all(KNOWN) & !devices));
+                grants.push((fence.path.clone(), AccessFs::from_all(NEWEST_KNOWN_ABI) & !devices));
             }
         }
     }
@@ -132,7 +132,7 @@ fn grants(allowed: &Description) -> Vec<Grant> {
 fn grant_reading(allowed: &Description, path: &Path, grants: &mut Vec<Grant>) {
     let hidden: Vec<_> = allowed.below(path).filter(|fence| fence.access == Access::Hidden).collect();
     if hidden.is_empty() && !Path::new("/dev").starts_with(path) {
-        return grants.push((path.to_owned(), AccessFs::from_read(KNOWN)));
+        return grants.push((path.to_owned(), AccessFs::from_read(NEWEST_KNOWN_ABI)));
     }
     // The right to list a folder extends to the hidden folders below it. It is granted so that `ls ~` works, but
     // not if the user has named a folder to hide, whose file names may be secret.

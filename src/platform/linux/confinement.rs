@@ -13,9 +13,9 @@ use super::filter::Filter;
 use super::isolate::{FILE_CAPABILITIES, keep_capabilities};
 
 /// The newest version of Landlock whose rights guard knows how to grant.
-pub const KNOWN: ABI = ABI::V9;
+pub const NEWEST_KNOWN_ABI: ABI = ABI::V9;
 /// The oldest version of Landlock that guard can use. Earlier versions cannot stop a file from being truncated.
-pub const NEEDED: ABI = ABI::V3;
+pub const OLDEST_USABLE_ABI: ABI = ABI::V3;
 
 /// The restrictions of one of the Linux sandboxes.
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
@@ -51,10 +51,10 @@ impl Confinement {
 /// Builds a Landlock ruleset that denies all access to files except `grants`.
 fn ruleset(grants: &[(OsString, u64)]) -> Result<RulesetCreated, RulesetError> {
     let mut ruleset = (Ruleset::default().set_compatibility(CompatLevel::HardRequirement))
-        .handle_access(AccessFs::from_all(NEEDED))?
+        .handle_access(AccessFs::from_all(OLDEST_USABLE_ABI))?
         .set_compatibility(CompatLevel::BestEffort)
-        .handle_access(AccessFs::from_all(KNOWN))?
-        .scope(Scope::from_all(KNOWN))?
+        .handle_access(AccessFs::from_all(NEWEST_KNOWN_ABI))?
+        .scope(Scope::from_all(NEWEST_KNOWN_ABI))?
         .create()?;
     for (path, rights) in grants {
         let rights = BitFlags::<AccessFs>::from_bits_truncate(*rights);
@@ -64,7 +64,7 @@ fn ruleset(grants: &[(OsString, u64)]) -> Result<RulesetCreated, RulesetError> {
         let rights = match rustix::fs::fstat(&file).map(|info| FileType::from_raw_mode(info.st_mode)) {
             Ok(FileType::Directory) => rights,
             Ok(FileType::Symlink) | Err(_) => continue,
-            Ok(_) => rights & AccessFs::from_file(KNOWN),
+            Ok(_) => rights & AccessFs::from_file(NEWEST_KNOWN_ABI),
         };
         if !rights.is_empty() {
             ruleset = ruleset.add_rule(PathBeneath::new(file, rights))?;

@@ -79,7 +79,7 @@ pub fn compare_with_index(
 /// Returns the size and the modification time that the index of the repository at `root` has cached for `file`.
 pub fn cached_size_and_time(root: &Path, file: &Path) -> Option<(u64, Time)> {
     let (path, name) = (git::own_folder(root).join("index"), file.strip_prefix(root).ok()?);
-    git_index::with_whole(&git_index::read(&path)?, &path, |index| {
+    git_index::with_parsed(&git_index::read(&path)?, &path, |index| {
         let name = paths::with_slashes(name.as_os_str().as_encoded_bytes());
         let entry = index.entries.iter().find(|entry| *entry.name == *name)?;
         let [_, _, mtime, mtime_nanos, .., size] = entry.cached();
@@ -102,7 +102,7 @@ fn compare_entries(
     deadline: Instant,
     is_wanted: fn(IndexMatch) -> bool,
 ) -> Option<Vec<(PathBuf, IndexMatch)>> {
-    git_index::with_whole(&git_index::read(path)?, path, |mut index| {
+    git_index::with_parsed(&git_index::read(path)?, path, |mut index| {
         let is_below = |name: &[u8], top: &PathBuf| below(name, top.as_os_str().as_bytes()).is_some();
         index.entries.retain(|entry| tops.is_empty() || tops.iter().any(|top| is_below(&entry.name, top)));
         let folders = index.entries.chunk_by(|one, other| folder_of(&one.name) == folder_of(&other.name));
