@@ -13,7 +13,7 @@ use crate::disk::places::Places;
 use crate::dry_run::Fence;
 use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::approver::auto_confirmed;
-use crate::pipeline::describe::changeset;
+use crate::pipeline::describe::{Length, changeset};
 use crate::pipeline::pending;
 use crate::pipeline::report::held_space;
 use crate::platform::exit::Exit;
@@ -158,7 +158,7 @@ fn reason_to_stop(
     }
     if args.dry_run {
         if !args.json {
-            output::print(&preview(checked, &config.places, true))?;
+            output::print(&preview(checked, &config.places, Length::Full))?;
         }
         let message =
             format!("all {} can be applied; nothing was changed", count(plan.step_count() as u64, "step"));
@@ -170,7 +170,7 @@ fn reason_to_stop(
     {
         return Ok(None);
     }
-    let shown = preview(checked, &config.places, false);
+    let shown = preview(checked, &config.places, Length::Short);
     Ok(match prompt::confirm(&shown, "Apply this plan?", checked.decision.risk) {
         Answer::Yes => checked
             .confirm_unchanged(plan, config, fences)
@@ -193,14 +193,14 @@ fn reason_to_stop(
     })
 }
 
-/// Renders the plan's changes and its reasons for deleting files. Long lists are cut short unless `all` is set.
-fn preview(checked: &CheckedPlan, places: &Places, all: bool) -> String {
+/// Renders the plan's changes and its reasons for deleting files.
+fn preview(checked: &CheckedPlan, places: &Places, length: Length) -> String {
     let prediction = Prediction { changes: checked.changes.clone(), ..Prediction::default() };
-    let mut text = changeset::preview(&prediction, &checked.decision, places, all);
+    let mut text = changeset::preview(&prediction, &checked.decision, places, length);
     if !checked.reasons.is_empty() {
         put_line!(text, "{}", "The plan's reasons for what goes to the trash:".bold());
     }
-    let shown = if all { usize::MAX } else { REASONS_SHOWN };
+    let shown = if length == Length::Full { usize::MAX } else { REASONS_SHOWN };
     for (path, reason) in checked.reasons.iter().take(shown) {
         put_line!(text, "  {}: {}", places.show(path), escape(reason).dimmed());
     }

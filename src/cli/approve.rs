@@ -11,8 +11,7 @@ use crate::capture;
 use crate::config::{Config, Overrides};
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
-use crate::pipeline::describe::approval;
-use crate::pipeline::describe::{changeset, history};
+use crate::pipeline::describe::{Length, approval, changeset, history};
 use crate::pipeline::pending::{self, APPROVAL_LIFE, Pending};
 use crate::platform::exit::Exit;
 use crate::preview::{Action, Prediction};
@@ -56,7 +55,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     if args.show {
         match args.json {
             true => output::print_json(&to_json(&request))?,
-            false => output::print(&describe(&request, &config.places, true))?,
+            false => output::print(&describe(&request, &config.places, Length::Full))?,
         }
         return Ok(Exit::Success);
     }
@@ -84,7 +83,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 /// Shows the request at the terminal, and returns whether the user approves it.
 fn agrees(request: &Pending, places: &Places) -> bool {
     let answer =
-        prompt::confirm(&describe(request, places, false), "Let it run once?", request.question.risk);
+        prompt::confirm(&describe(request, places, Length::Short), "Let it run once?", request.question.risk);
     match answer {
         Answer::Yes => {}
         Answer::NoTerminal => {
@@ -116,11 +115,11 @@ fn row(request: &Pending, places: &Places) -> String {
     format!("{}  {command}\n{:10}{}\n", request.id.yellow(), "", detail.dimmed())
 }
 
-fn describe(request: &Pending, places: &Places, all: bool) -> String {
+fn describe(request: &Pending, places: &Places, length: Length) -> String {
     let question = &request.question;
     let mut text =
         format!("request {}, {}, in {}\n", request.id.yellow(), state(request), folder(request, places));
-    text += &approval::command(question.command.as_ref(), all);
+    text += &approval::command(question.command.as_ref(), length);
     let prediction = Prediction {
         changes: question.changes(),
         actions: vec![Action { unknown: question.unknown.clone(), ..Action::default() }],
@@ -129,7 +128,7 @@ fn describe(request: &Pending, places: &Places, all: bool) -> String {
     };
     // Paths are shown relative to the folder in which the command would run, not to the current folder.
     let commands_places = Places::find(Some(Path::new(&question.cwd))).unwrap_or_else(|_| places.clone());
-    text + &changeset::preview(&prediction, &question.decision(), &commands_places, all)
+    text + &changeset::preview(&prediction, &question.decision(), &commands_places, length)
 }
 
 fn folder(request: &Pending, places: &Places) -> String {

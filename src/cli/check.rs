@@ -11,7 +11,7 @@ use crate::capture::{self, Capture};
 use crate::config::{Config, Overrides};
 use crate::disk::change::Change;
 use crate::error::{Context, Result};
-use crate::pipeline::describe::changeset;
+use crate::pipeline::describe::{Length, changeset};
 use crate::platform::exit::Exit;
 use crate::policy::{self, Decision, Reason, Risk, Verdict};
 use crate::preview::{self, Action, Prediction, PreviewSetup, QUICK_BUDGET};
@@ -73,7 +73,8 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     if args.json {
         checker.print_json(&prediction, &decision)?;
     } else {
-        output::print(&changeset::preview(&prediction, &decision, &checker.config.places, args.all))?;
+        let length = Length::from_all_flag(args.all);
+        output::print(&changeset::preview(&prediction, &decision, &checker.config.places, length))?;
         if !args.all && changeset::is_folded(&prediction.changes) {
             output::hint("`--all` lists every file");
         }

@@ -14,8 +14,8 @@ use crate::history;
 use crate::history::entries::Entry;
 use crate::history::file::{self, Side};
 use crate::pipeline::describe;
-use crate::pipeline::describe::changeset;
 use crate::pipeline::describe::log::Log;
+use crate::pipeline::describe::{Length, changeset};
 use crate::platform::bytes::OsStrExt;
 use crate::platform::exit::Exit;
 use crate::store::{Author, Operation, Store};
@@ -61,7 +61,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     } else if changes.is_empty() {
         output::print("no file was changed\n")?;
     } else {
-        output::print(&changeset::render(&changes, places, args.all))?;
+        output::print(&changeset::render(&changes, places, Length::from_all_flag(args.all)))?;
         if !args.all && changeset::is_long(&changes) {
             output::hint(&format!("`guard show {} --all` lists every change", operation.id));
         }
@@ -82,7 +82,10 @@ fn show_turn(store: &Store, places: &Places, entry: &Entry, args: &Args) -> Resu
         shown["changes"] = changes.iter().map(change_json).collect();
         output::print_json(&shown)?;
     } else if !changes.is_empty() {
-        output::print(&format!("\n{}", changeset::render(&changes, places, args.all)))?;
+        output::print(&format!(
+            "\n{}",
+            changeset::render(&changes, places, Length::from_all_flag(args.all))
+        ))?;
         warn_of_unsure_changes(store, places, &entry.operations);
     }
     Ok(Exit::Success)

@@ -19,7 +19,7 @@ use crate::history::entries::Entry;
 use crate::history::review::Review;
 use crate::history::{self, latest::Latest};
 use crate::pipeline::describe::log::Log;
-use crate::pipeline::describe::{changeset, history as describe};
+use crate::pipeline::describe::{Length, changeset, history as describe};
 use crate::platform::exit::Exit;
 use crate::preview::Prediction;
 use crate::store::{Begin, Kind, Store};
@@ -179,7 +179,7 @@ impl Report {
         if turn.as_ref().is_none_or(|turn| turn.key() != change.key()) {
             text += &section("Last change", change);
         }
-        text + &changeset::render(&self.changes, places, false)
+        text + &changeset::render(&self.changes, places, Length::Short)
     }
 
     /// Returns the first line of the report. The line names the agents whose changes can be undone, since the folder is

@@ -23,7 +23,7 @@ impl Approver for TerminalApprover<'_> {
     fn approve(&mut self, assessment: &Assessment) -> Approval {
         match prompt::approve_command(
             assessment.command(),
-            &|all| preview(assessment, all),
+            &|length| preview(assessment, length),
             assessment.risk(),
         ) {
             Answer::Yes => Approval::Yes,

@@ -12,6 +12,7 @@ use owo_colors::OwoColorize;
 
 use self::terminal::Terminal;
 use super::output;
+use crate::pipeline::describe::Length;
 use crate::pipeline::describe::approval::CONFIRM;
 use crate::policy::Risk;
 
@@ -57,13 +58,13 @@ pub fn agrees(preview: &str, question: &str, risk: Risk, otherwise: &str) -> boo
 }
 
 /// Asks whether to run `command`. Besides yes and no, the user can edit the command, allow it from now on, or list
-/// every file. `preview(true)` must return the preview with every file, and `preview(false)` the short form.
-pub fn approve_command(command: &OsStr, preview: &dyn Fn(bool) -> String, risk: Risk) -> Answer {
+/// every file. `preview` renders the preview at the length that it is given.
+pub fn approve_command(command: &OsStr, preview: &dyn Fn(Length) -> String, risk: Risk) -> Answer {
     let Some(terminal) = Terminal::open() else {
-        output::eprint(&preview(false));
+        output::eprint(&preview(Length::Short));
         return Answer::NoTerminal;
     };
-    terminal.write(&preview(false));
+    terminal.write(&preview(Length::Short));
     let prompt = format!("{} [{}/N/edit/always/list] ", "Run it?".bold(), word_for_yes(risk));
     loop {
         match Reply::read(&terminal, &prompt, risk) {
@@ -81,7 +82,7 @@ pub fn approve_command(command: &OsStr, preview: &dyn Fn(bool) -> String, risk: 
                     return Answer::Edited(edited);
                 }
             }
-            Reply::List => terminal.write(&preview(true)),
+            Reply::List => terminal.write(&preview(Length::Full)),
             Reply::Other => {
                 let more = ", e to edit the command, a to allow it here from now on, l to list every file";
                 terminal.write(&help(risk, more));

@@ -11,8 +11,7 @@ use crate::disk::change::{Change, ChangeKind};
 use crate::disk::places::Places;
 use crate::dry_run;
 use crate::history::git_folder_of;
-use crate::pipeline::describe::approval;
-use crate::pipeline::describe::changeset;
+use crate::pipeline::describe::{Length, approval, changeset};
 use crate::pipeline::dry_run_report::DryRun;
 use crate::pipeline::report::{Report, Status, is_routine};
 use crate::platform::exit::Exit;
@@ -109,7 +108,7 @@ pub fn dry_run(dry_run: &DryRun) -> String {
         Ok(run) => run,
         Err(why) => {
             let label = format!("{} {}\n", "dry run, predicted:".bold(), escape(why.to_string()));
-            return label + &approval::preview(assessment, true);
+            return label + &approval::preview(assessment, Length::Full);
         }
     };
     let mut text =
@@ -122,7 +121,7 @@ pub fn dry_run(dry_run: &DryRun) -> String {
     }
     match run.changes.is_empty() {
         true => text += "no file would change\n",
-        false => text += &changeset::render(&run.changes, &assessment.places, true),
+        false => text += &changeset::render(&run.changes, &assessment.places, Length::Full),
     }
     if dry_run.shows_content {
         text += &diffs(run, &assessment.places);

@@ -9,7 +9,7 @@ use crate::agents::spec::answer::Reply;
 use crate::config::{Config, Overrides};
 use crate::error::{OrLog, Result};
 use crate::pipeline::approver::auto_confirmed;
-use crate::pipeline::describe::changeset;
+use crate::pipeline::describe::{Length, changeset};
 use crate::pipeline::pending;
 use crate::policy::{self, Context, Coverage, Decision, Verdict};
 use crate::preview::{self, Prediction, QUICK_BUDGET};
@@ -129,8 +129,10 @@ impl CommandToJudge<'_> {
 
     /// Returns the verdict and its reasons, and then the preview, as plain text.
     fn explain(&self, decision: &Decision) -> String {
-        let parts =
-            [changeset::reasons(decision), changeset::effects(&self.prediction, &self.config.places, false)];
+        let parts = [
+            changeset::reasons(decision),
+            changeset::effects(&self.prediction, &self.config.places, Length::Short),
+        ];
         let [reasons, effects] = parts.map(|part| shortened(plain(&part).trim_end(), LONGEST_PART));
         format!("guard: {reasons}\n{effects}").trim_end().to_owned()
     }

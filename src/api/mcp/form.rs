@@ -15,7 +15,7 @@ use crate::pipeline::approver::{Approval, Approver};
 use crate::pipeline::assessment::Assessment;
 use crate::pipeline::describe::approval;
 use crate::pipeline::describe::approval::CONFIRM;
-use crate::pipeline::describe::changeset;
+use crate::pipeline::describe::{Length, changeset};
 use crate::pipeline::pending;
 use crate::pipeline::report::{Status, refusal_message};
 use crate::pipeline::stages::Pipeline;
@@ -31,7 +31,7 @@ pub struct FormApprover<'a> {
 
 impl Approver for FormApprover<'_> {
     fn approve(&mut self, assessment: &Assessment) -> Approval {
-        let (cwd, preview) = (escape(&assessment.places.cwd), approval::preview(assessment, false));
+        let (cwd, preview) = (escape(&assessment.places.cwd), approval::preview(assessment, Length::Short));
         let message = format!("Run this command in {cwd}?\n\n{preview}");
         confirm(self.client, &message, assessment.risk())
     }
@@ -95,7 +95,7 @@ pub fn seek_approval(
     if pipeline.approved || pending::redeem(config, name, changes)? {
         return Ok(None);
     }
-    let mut message = question.to_owned() + &changeset::render(changes, &config.places, false);
+    let mut message = question.to_owned() + &changeset::render(changes, &config.places, Length::Short);
     message.extend(decision.reasons.iter().map(|reason| escape(&reason.message) + "\n"));
     Ok(match confirm(client, &message, decision.risk) {
         Approval::Yes => None,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use owo_colors::OwoColorize;
 
-use super::changeset;
+use super::{Length, changeset};
 use crate::capture::Mode;
 use crate::disk::places::Places;
 use crate::pipeline::assessment::Assessment;
@@ -21,12 +21,11 @@ const LONGEST_REASON: usize = 400;
 /// A command is cut to this length, so that a huge script cannot push the preview off the screen.
 const LONGEST_COMMAND: usize = 4000;
 
-/// Returns the coloured text that a person should read before approving. `all` turns off the shortening of long
-/// lists.
-pub fn preview(assessment: &Assessment, all: bool) -> String {
+/// Returns the coloured text that a person should read before approving a command.
+pub fn preview(assessment: &Assessment, length: Length) -> String {
     let Assessment { prediction, decision, places, mode, .. } = assessment;
-    let mut text = command(assessment.command(), all) + &stated_reason(assessment.stated_reason());
-    text += &changeset::preview(prediction, decision, places, all);
+    let mut text = command(assessment.command(), length) + &stated_reason(assessment.stated_reason());
+    text += &changeset::preview(prediction, decision, places, length);
     if let Some(Mode::Static(Some(why))) = mode {
         text += &format!(
             "{} only the files listed here are saved, since {}\n",
@@ -38,10 +37,13 @@ pub fn preview(assessment: &Assessment, all: bool) -> String {
 }
 
 /// Renders the command, since the person who is asked has often not typed it. Each line starts with `$` or `>`, so that
-/// none can be mistaken for guard's own output. A very long command is cut unless `all` is set.
-pub fn command(command: &OsStr, all: bool) -> String {
+/// no line can be mistaken for guard's own output.
+pub fn command(command: &OsStr, length: Length) -> String {
     let whole = escape_lines(command);
-    let shown = &whole[..if all { whole.len() } else { whole.floor_char_boundary(LONGEST_COMMAND) }];
+    let shown = match length {
+        Length::Full => &whole[..],
+        Length::Short => &whole[..whole.floor_char_boundary(LONGEST_COMMAND)],
+    };
     let mut text = String::new();
     for (index, line) in shown.lines().enumerate() {
         text += &format!("{} {}\n", if index == 0 { "$" } else { ">" }.dimmed(), line.bold());
@@ -71,7 +73,7 @@ pub fn tripwire(path: &Path, reason: &Reason, places: &Places) -> String {
 /// Returns the question about a program that a running script is about to start, and whose effects cannot be
 /// undone.
 pub fn hidden_program(line: &OsStr, reason: &Reason) -> String {
-    let (line, why) = (command(line, false), escape(&reason.message));
+    let (line, why) = (command(line, Length::Short), escape(&reason.message));
     format!(
         "the command is about to start what its preview did not show:\n{line}{why} This cannot be undone.\n"
     )

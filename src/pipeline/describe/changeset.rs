@@ -6,6 +6,7 @@ use std::path::Path;
 use owo_colors::{OwoColorize, Style};
 use unicode_width::UnicodeWidthStr;
 
+use super::Length;
 use crate::disk::change::{Change, ChangeKind, Size};
 use crate::disk::places::Places;
 use crate::disk::worktrees;
@@ -39,9 +40,8 @@ struct Row {
     amount: String,
 }
 
-/// Renders the changes as lines with ANSI colours, which are stripped later where they are unwanted. Long lists
-/// are folded unless `all` is set.
-pub fn render(changes: &[Change], places: &Places, all: bool) -> String {
+/// Renders the changes as lines with ANSI colours, which are stripped later where they are unwanted.
+pub fn render(changes: &[Change], places: &Places, length: Length) -> String {
     let (mut rows, mut totals) = (Vec::new(), Vec::new());
     for kind in ChangeKind::ALL {
         let same: Vec<&Change> = changes.iter().filter(|change| change.kind == kind).collect();
@@ -50,7 +50,7 @@ pub fn render(changes: &[Change], places: &Places, all: bool) -> String {
         }
         let (verb, _) = verb_and_style(kind);
         totals.push(format!("{verb} {}", amount(&same)));
-        if all || same.len() <= ROWS_PER_KIND {
+        if length == Length::Full || same.len() <= ROWS_PER_KIND {
             rows.extend(same.iter().map(|change| row(change, places)));
         } else {
             rows.extend(folded(kind, &same, places));
@@ -147,15 +147,15 @@ fn folded(kind: ChangeKind, changes: &[&Change], places: &Places) -> Vec<Row> {
     rows
 }
 
-/// Returns whether there are so many changes of one kind that [`render`] shortens the list, unless `all` is set.
+/// Returns whether there are so many changes of one kind that [`Length::Short`] shortens their list.
 pub fn is_long(changes: &[Change]) -> bool {
     ChangeKind::ALL
         .iter()
         .any(|kind| changes.iter().filter(|change| change.kind == *kind).count() > ROWS_PER_KIND)
 }
 
-/// Returns whether [`preview`] would list more paths with `all` set. That is so for a long list, and for a deleted
-/// folder, whose files are listed only then.
+/// Returns whether a [`Length::Full`] preview would list more paths than a short one, because a list is long or because
+/// a deleted folder has files in it.
 pub fn is_folded(changes: &[Change]) -> bool {
     is_long(changes) || changes.iter().any(deletes_folder_with_files)
 }
@@ -164,20 +164,22 @@ fn deletes_folder_with_files(change: &Change) -> bool {
     change.is_dir && change.kind == ChangeKind::Delete && change.size.is_none_or(|size| size.files > 0)
 }
 
-/// Renders the whole preview of a command: its changes, what could not be predicted, warnings, and the policy's verdict
-/// with its reasons. Long lists are shortened unless `all` is set.
-pub fn preview(prediction: &Prediction, decision: &Decision, places: &Places, all: bool) -> String {
-    effects(prediction, places, all) + &reasons(decision)
+/// Renders the preview of a command: its changes, what could not be predicted, warnings, and the policy's verdict with
+/// its reasons.
+pub fn preview(prediction: &Prediction, decision: &Decision, places: &Places, length: Length) -> String {
+    effects(prediction, places, length) + &reasons(decision)
 }
 
 /// Renders the preview without the verdict and its reasons.
-pub fn effects(prediction: &Prediction, places: &Places, all: bool) -> String {
+pub fn effects(prediction: &Prediction, places: &Places, length: Length) -> String {
     let mut changes = prediction.changes.clone();
     preview::measure(&mut changes, QUICK_BUDGET);
-    let mut text =
-        if all { render(&with_contents(&changes), places, true) } else { render(&changes, places, false) };
+    if length == Length::Full {
+        changes = with_contents(&changes);
+    }
+    let mut text = render(&changes, places, length);
     let unknown = unknowns(prediction);
-    let shown = if all { unknown.len() } else { ROWS_PER_KIND };
+    let shown = if length == Length::Full { unknown.len() } else { ROWS_PER_KIND };
     for what in unknown.iter().take(shown) {
         put_line!(text, "  {}", format_args!("{:<9} {}", "unknown", escape(what)).yellow());
     }

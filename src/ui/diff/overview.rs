@@ -13,7 +13,7 @@ use crate::disk::places::Places;
 use crate::disk::value::ValueClassifier;
 use crate::history::delta::Delta;
 use crate::history::git_folder_of;
-use crate::pipeline::describe::changeset;
+use crate::pipeline::describe::{Length, changeset};
 use crate::text::layout;
 use crate::text::words::{count, grouped};
 
@@ -136,7 +136,7 @@ impl SummedUp {
         if !self.bulk.is_empty() {
             let changes: Vec<Change> = self.bulk.iter().map(Delta::to_change).collect();
             let title = format!("{}, too many to show:", count(changes.len() as u64, "change"));
-            text += &format!("{}\n{}", title.bold(), changeset::render(&changes, places, false));
+            text += &format!("{}\n{}", title.bold(), changeset::render(&changes, places, Length::Short));
         }
         text
     }

@@ -10,7 +10,7 @@ use super::terminal::Terminal;
 use crate::disk::change::Change;
 use crate::disk::places::Places;
 use crate::disk::value::ValueClassifier;
-use crate::pipeline::describe::changeset;
+use crate::pipeline::describe::{Length, changeset};
 use crate::text::escape::escape;
 use crate::undo::{Hunk, Plan, Request};
 
@@ -34,7 +34,7 @@ pub fn choose(terminal: &Terminal, plan: &Plan, request: &Request, places: &Plac
     for (top, changes) in group_by_question(plan, places) {
         chooser.answer_for_rest = None;
         let Some(text) = plan.texts.iter().find(|text| text.path == top) else {
-            if !chooser.agrees(&changeset::render(&changes, places, false))? {
+            if !chooser.agrees(&changeset::render(&changes, places, Length::Short))? {
                 match top.ends_with(".git") {
                     true => chosen.keep_git = true,
                     false => chosen.exclude.push(top),

@@ -8,7 +8,7 @@ use super::terminal::Terminal;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
 use crate::history::names::{title_of, title_of_turn};
-use crate::pipeline::describe::changeset;
+use crate::pipeline::describe::{Length, changeset};
 use crate::policy::Risk;
 use crate::text::words;
 use crate::ui::output;
@@ -60,7 +60,7 @@ impl<'a> Console<'a> {
         self.notes_shown
     }
 
-    fn preview(&self, plan: &Plan, request: &Request, all: bool) -> String {
+    fn preview(&self, plan: &Plan, request: &Request, length: Length) -> String {
         let verb = if request.selector.is_by_turn() { "undo" } else { plan.verb() };
         let mut text = String::new();
         let mut indented_verb = format!("{verb} ");
@@ -82,7 +82,7 @@ impl<'a> Console<'a> {
         if more > 0 {
             text += &format!("and {more} more\n");
         }
-        text += &changeset::render(&plan.changes, self.places, all);
+        text += &changeset::render(&plan.changes, self.places, length);
         text.extend(plan.notes(self.places).into_iter().map(|note| format!("note: {note}\n")));
         text
     }
@@ -172,7 +172,7 @@ impl Frontend for Console<'_> {
         }
         if request.dry_run {
             if self.may_print {
-                output::print(&self.preview(plan, request, true))?;
+                output::print(&self.preview(plan, request, Length::Full))?;
             }
             return Ok(Review::Proceed);
         }
@@ -197,7 +197,7 @@ impl Frontend for Console<'_> {
             "Roll back?".into()
         };
         let agrees = super::agrees(
-            &self.preview(plan, request, false),
+            &self.preview(plan, request, Length::Short),
             &question,
             Risk::Medium,
             "nothing was changed",

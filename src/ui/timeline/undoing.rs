@@ -7,8 +7,8 @@ use crate::history::delta::Delta;
 use crate::history::entries::Entry;
 use crate::history::lines;
 use crate::history::names::{title_of, title_of_turn};
-use crate::pipeline::describe::changeset;
 use crate::pipeline::describe::history::entry_title;
+use crate::pipeline::describe::{Length, changeset};
 use crate::store::{Kind, OperationId, Store};
 use crate::text::layout::plain;
 use crate::undo::{Frontend, Hunk, Outcome, Plan, Request, Review, Selector, Status, perform};
@@ -137,7 +137,7 @@ impl PendingUndo {
         let plan = outcome.plan;
         let mut preview = format!("{}\n\n{conflicts}", target.title(store, config, &plan));
         preview.extend(plan.warnings(&config.places).iter().map(|warning| format!("note: {warning}\n")));
-        preview += &plain(&changeset::render(&plan.changes, &config.places, false));
+        preview += &plain(&changeset::render(&plan.changes, &config.places, Length::Short));
         Ok(Self {
             question,
             preview,
