@@ -11,7 +11,7 @@ use crate::capture;
 use crate::config::{Config, Overrides};
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
-use crate::pipeline::describe::{Length, approval, changeset, history};
+use crate::pipeline::describe::{Length, approval, changeset, time};
 use crate::pipeline::pending::{self, APPROVAL_LIFE, Pending};
 use crate::platform::exit::Exit;
 use crate::preview::{Action, Prediction};
@@ -137,7 +137,7 @@ fn folder(request: &Pending, places: &Places) -> String {
 
 fn state(request: &Pending) -> String {
     let verb = if request.approved { "approved" } else { "asked" };
-    format!("{verb} {}", history::ago(request.since.elapsed().unwrap_or_default().as_secs()))
+    format!("{verb} {}", time::ago(request.since.elapsed().unwrap_or_default().as_secs()))
 }
 
 fn to_json(request: &Pending) -> Value {

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::history::blame::{Blame, blame};
 use crate::history::lines;
 use crate::history::names::turn_of;
-use crate::pipeline::describe::history;
+use crate::pipeline::describe::{history, time};
 use crate::platform::exit::Exit;
 use crate::store::{Operation, Store, Turn};
 use crate::text::escape::content_for_json;
@@ -78,7 +78,7 @@ fn render(blame: &Blame, turns: &[Option<Turn>]) -> String {
             Some(turn) if turn.prompt.is_some() => (turn.id.to_string(), history::prompt_line(turn)),
             _ => (operation.id.to_string(), history::title(operation)),
         };
-        [id, history::age(operation.begin.at, now), shortened(&cause, LONGEST_CAUSE)]
+        [id, time::age(operation.begin.at, now), shortened(&cause, LONGEST_CAUSE)]
     };
     let labels: Vec<[String; 3]> = blame.operations.iter().zip(turns).map(label).collect();
     let widest =

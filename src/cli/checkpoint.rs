@@ -7,7 +7,7 @@ use crate::config::{Config, Overrides};
 use crate::disk::Time;
 use crate::disk::places::Places;
 use crate::error::Result;
-use crate::pipeline::describe::history;
+use crate::pipeline::describe::time;
 use crate::platform::exit::Exit;
 use crate::store::Store;
 use crate::text::escape::{escape, for_json};
@@ -95,7 +95,7 @@ fn list(checkpoints: &[Checkpoint], args: &Args, places: &Places) -> Result<()> 
         if !it.left_out.is_empty() {
             holds += &format!(", {} left out", count(it.left_out.len() as u64, "path"));
         }
-        let mut row = vec![escape(&it.name), history::age(it.at, Time::now()), holds];
+        let mut row = vec![escape(&it.name), time::age(it.at, Time::now()), holds];
         if args.all {
             row.push(places.show_in_full(&it.workspace));
         } else if it.is_foreign_to(&places.workspace) {
@@ -108,5 +108,5 @@ fn list(checkpoints: &[Checkpoint], args: &Args, places: &Places) -> Result<()> 
 
 fn to_json(checkpoint: &Checkpoint) -> Value {
     let Checkpoint { name, at, workspace, files, left_out, .. } = checkpoint;
-    json!({"name": name, "created": history::timestamp(*at), "workspace": for_json(workspace), "files": files, "left_out": left_out})
+    json!({"name": name, "created": time::timestamp(*at), "workspace": for_json(workspace), "files": files, "left_out": left_out})
 }

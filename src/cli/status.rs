@@ -19,7 +19,7 @@ use crate::history::entries::Entry;
 use crate::history::review::Review;
 use crate::history::{self, latest::Latest};
 use crate::pipeline::describe::log::Log;
-use crate::pipeline::describe::{Length, changeset, history as describe};
+use crate::pipeline::describe::{Length, changeset, history as describe, time};
 use crate::platform::exit::Exit;
 use crate::preview::Prediction;
 use crate::store::{Begin, Kind, Store};
@@ -219,9 +219,8 @@ impl Report {
         if self.pending > 0 {
             row("pending", format!("{}, which `guard review` shows", count(self.pending as u64, "file")));
         }
-        let aged = |it: &checkpoint::Checkpoint| {
-            format!("{} ({})", escape(&it.name), describe::age(it.at, Time::now()))
-        };
+        let aged =
+            |it: &checkpoint::Checkpoint| format!("{} ({})", escape(&it.name), time::age(it.at, Time::now()));
         let mut named: Vec<String> = self.checkpoints.iter().take(CHECKPOINTS_NAMED).map(aged).collect();
         if self.checkpoints.len() > named.len() {
             named.push(format!("and {} more", self.checkpoints.len() - named.len()));

@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::history::concerns;
 use crate::history::entries::Filter;
 use crate::pipeline::describe::history::{self, TurnsJson};
+use crate::pipeline::describe::time::timestamp;
 use crate::pipeline::stages::Pipeline;
 use crate::store::{Operation, Store};
 use crate::text::escape::for_json;
@@ -78,8 +79,7 @@ pub fn checkpoint(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) 
     }
     let Arguments { name } = parse(arguments)?;
     let (store, places) = (&Store::open(&pipeline.config)?, &pipeline.config.places);
-    let about =
-        |it: &Checkpoint| json!({"name": it.name, "created": history::timestamp(it.at), "files": it.files});
+    let about = |it: &Checkpoint| json!({"name": it.name, "created": timestamp(it.at), "files": it.files});
     let Some(name) = name.filter(|name| !name.is_empty()) else {
         let listed: Vec<Value> =
             checkpoint::list(store, Some(&places.workspace))?.iter().map(about).collect();

@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::disk::Time;
 use crate::disk::places::Places;
 use crate::error::Result;
-use crate::pipeline::describe::history;
+use crate::pipeline::describe::time;
 use crate::platform::exit::Exit;
 use crate::store::Store;
 use crate::text::escape::{escape, for_json};
@@ -72,7 +72,7 @@ fn row(Entry { operation, saved, size }: &Entry, places: &Places, now: Time) -> 
         amount =
             format!("{}{}, {amount}", if size.partial { "at least " } else { "" }, count(size.files, "file"));
     }
-    let age = history::age(operation.begin.at, now);
+    let age = time::age(operation.begin.at, now);
     vec![
         operation.id.yellow().to_string(),
         age.green().to_string(),
@@ -85,7 +85,7 @@ fn row(Entry { operation, saved, size }: &Entry, places: &Places, now: Time) -> 
 fn to_json(Entry { operation, saved, size }: &Entry) -> serde_json::Value {
     json!({
         "id": operation.id,
-        "time": history::timestamp(operation.begin.at),
+        "time": time::timestamp(operation.begin.at),
         "how": how(saved.deleted),
         "original_path": for_json(&saved.path),
         "backup_path": saved.version.trashed().map(for_json),

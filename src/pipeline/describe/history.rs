@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use chrono::{DateTime, Local, SecondsFormat};
 use owo_colors::OwoColorize;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use crate::disk::Time;
+use super::time::{date, timestamp};
 use crate::disk::places::Places;
 use crate::history::entries::{Entry, Key, is_idle};
 use crate::history::names::turn_of;
@@ -103,35 +102,6 @@ pub fn turn_json(store: &Store, entry: &Entry) -> Value {
     let mut turns = TurnsJson::default();
     entry.operations.iter().for_each(|operation| turns.add(store, operation));
     turns.turns.pop().unwrap_or_default()
-}
-
-fn local(time: Time) -> DateTime<Local> {
-    DateTime::from_timestamp(time.0, time.1).unwrap_or_default().into()
-}
-
-pub fn timestamp(time: Time) -> String {
-    local(time).to_utc().to_rfc3339_opts(SecondsFormat::Millis, true)
-}
-
-/// Formats a time as "14:05" for today, and as "Jan 2 14:05" for other days.
-pub fn clock_time(time: Time, now: Time) -> String {
-    let is_today = local(time).date_naive() == local(now).date_naive();
-    local(time).format(if is_today { "%H:%M" } else { "%b %-d %H:%M" }).to_string()
-}
-
-/// Formats a time relative to `now`, as in "3 hours ago".
-pub fn age(time: Time, now: Time) -> String {
-    ago(u64::try_from(now.0.saturating_sub(time.0)).unwrap_or(0))
-}
-
-pub fn ago(seconds: u64) -> String {
-    const DAY: u64 = 86_400;
-    // A unit is used only when there are at least two of it, so that rounding down is never far off: 119 seconds is not
-    // "1 minute".
-    let units = [(365 * DAY, "year"), (30 * DAY, "month"), (7 * DAY, "week"), (DAY, "day"), (3600, "hour")];
-    let unit =
-        units.into_iter().chain([(60, "minute"), (1, "second")]).find(|(length, _)| seconds >= 2 * length);
-    unit.map_or_else(|| "just now".into(), |(length, name)| format!("{} ago", count(seconds / length, name)))
 }
 
 /// Sums up operations as in "2 deleted, 1 created, 1 commit". Changes to the user's own files and commits are counted.
@@ -277,10 +247,6 @@ fn field(name: &str, value: &str) -> String {
     format!("{:<9}{value}\n", format!("{name}:"))
 }
 
-fn date(time: Time) -> String {
-    format!("{} ({})", local(time).format("%a %b %-d %H:%M:%S %Y %z"), age(time, Time::now()))
-}
-
 /// Indents text the way `git log` indents a commit message.
 fn indented(text: &str) -> String {
     format!("\n{}\n", text.lines().map(|line| format!("    {line}\n")).collect::<String>())
@@ -338,26 +304,4 @@ pub fn heading(store: &Store, operation: &Operation, places: &Places) -> String 
         field("Undo", format!("guard rollback {}", operation.id));
     }
     text + &indented(&described(operation, &escape_lines(&begin.command)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ages_read_as_in_git() {
-        let ages = [-5, 1, 119, 120, 7200, 172_800, 70_000_000].map(|ago| age(Time(0, 0), Time(ago, 0)));
-        assert_eq!(
-            ages,
-            [
-                "just now",
-                "just now",
-                "119 seconds ago",
-                "2 minutes ago",
-                "2 hours ago",
-                "2 days ago",
-                "2 years ago"
-            ]
-        );
-    }
 }

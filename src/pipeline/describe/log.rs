@@ -10,7 +10,8 @@
 
 use owo_colors::OwoColorize;
 
-use super::history::{age, counts_in_words, entry_states, entry_title, operation_states, title_with_files};
+use super::history::{counts_in_words, entry_states, entry_title, operation_states, title_with_files};
+use super::time::age;
 use crate::disk::Time;
 use crate::disk::places::Places;
 use crate::history::Extent;

@@ -4,6 +4,7 @@ pub mod approval;
 pub mod changeset;
 pub mod history;
 pub mod log;
+pub mod time;
 
 /// Whether a preview is shortened to fit on a screen, or shows everything.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -18,8 +18,9 @@ use crate::disk::places::Places;
 use crate::history::delta::Delta;
 use crate::history::entries::Entry;
 use crate::history::lines::Sign;
-use crate::pipeline::describe::history::{clock_time, entry_states, entry_title};
+use crate::pipeline::describe::history::{entry_states, entry_title};
 use crate::pipeline::describe::log::mark;
+use crate::pipeline::describe::time::clock_time;
 use crate::text::escape::{escape, escape_lines};
 use crate::text::words::{count, grouped, shortened};
 
