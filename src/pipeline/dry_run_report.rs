@@ -1,21 +1,15 @@
-//! Implements `exec --dry-run`. It runs the command on overlay filesystems where it can, and otherwise reports the
-//! prediction.
+//! The result of `exec --dry-run`, and the JSON report on it.
 
 use serde_json::{Value, json};
 
 use super::assessment::Assessment;
-use super::forecast::THOROUGH_BUDGET;
 use super::output::{self, Stream};
 use super::report::{Report, Status};
-use super::request::Request;
-use super::stages::Pipeline;
 use crate::disk::change::Change;
 use crate::dry_run;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::Result;
 use crate::platform::exit::Exit;
 use crate::policy::Verdict;
-use crate::preview::QUICK_BUDGET;
-use crate::sandbox;
 
 /// The result of `exec --dry-run`: the verdict and the prediction, and the exact changes if the command could run
 /// on overlays.
@@ -26,40 +20,7 @@ pub struct DryRun {
     /// Whether the command's output and diffs may be shown. They are withheld if they could reveal something that
     /// needs the user's approval, such as credentials.
     pub shows_content: bool,
-    max_output_length: usize,
-}
-
-impl Pipeline {
-    /// Finds out what the command would change, without changing any real file or asking for approval.
-    pub fn dry_run(&self, request: &Request) -> Result<DryRun> {
-        let config = &*self.config_for(request)?;
-        let mut assessment = self.assess(request, config, QUICK_BUDGET)?;
-        let timeout = self.timeout_for(request);
-        let fences = sandbox::fences(self.sandbox.as_ref());
-        let exact = if assessment.verdict() == Verdict::Deny {
-            Err(Error::of(ErrorKind::Refused, "a denied command is never run"))
-        } else if self.sandbox.as_ref().is_some_and(|sandbox| sandbox.why_no_syscall_capture().is_some()) {
-            Err(Error::of(ErrorKind::Unsupported, "a container's programs cannot run on overlays"))
-        } else {
-            dry_run::dry_run_within(
-                &request.command,
-                &config.places,
-                &self.environment.passed,
-                timeout,
-                fences,
-            )
-        };
-        if exact.is_err() && assessment.verdict() != Verdict::Deny {
-            if assessment.prediction.partial {
-                assessment = self.assess(request, config, THOROUGH_BUDGET)?;
-            }
-            assessment.measure();
-        }
-        let shows_content = self.approved
-            || assessment.verdict() == Verdict::Allow
-            || assessment.reasons().iter().all(|reason| reason.undoable);
-        Ok(DryRun { assessment, exact, shows_content, max_output_length: config.max_output_length })
-    }
+    pub(super) max_output_length: usize,
 }
 
 impl DryRun {

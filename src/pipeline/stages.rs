@@ -9,6 +9,7 @@ use super::approver::{Approval, Approver};
 use super::assessment::Assessment;
 pub use super::backend::StdioMode;
 use super::backend::{Backend, Job, Local};
+use super::dry_run_report::DryRun;
 use super::environment::Environment;
 use super::report::{Report, Status};
 use super::request::Request;
@@ -17,13 +18,14 @@ use crate::capture::snapshot::Meter;
 use crate::capture::{Capture, Mode, Watcher};
 use crate::config::Config;
 use crate::disk::change::Change;
+use crate::dry_run;
 use crate::error::{Context, Error, ErrorKind, Result};
 use crate::platform::bytes::OsStrExt;
 use crate::platform::paths;
 use crate::policy::{self, Reason, Risk, Verdict};
 use crate::preview::{self, PreviewSetup, QUICK_BUDGET};
 use crate::programs::shells::Language;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{self, Sandbox};
 use crate::store::{SessionId, Store, Summary};
 use crate::text::escape::escape;
 
@@ -32,9 +34,9 @@ const MOST_WARNINGS: usize = 20;
 
 /// Checks and runs commands under one configuration.
 ///
-/// A pipeline holds only settings and keeps no state between commands, so threads can share it. [`Self::check`]
-/// stops at the verdict. [`Self::exec`] goes on to ask an [`Approver`], have the [`Backend`] run the command, and
-/// build a [`Report`].
+/// A pipeline holds only settings and keeps no state between commands, so threads can share it. [`Self::check`] stops
+/// at the verdict, and [`Self::dry_run`] tries the command without changing a file. [`Self::exec`] asks an [`Approver`]
+/// if needed, has the [`Backend`] run the command, and builds a [`Report`].
 pub struct Pipeline {
     pub config: Config,
     pub capture: Capture,
@@ -49,7 +51,7 @@ pub struct Pipeline {
     pub sandbox: Option<Sandbox>,
     /// The callback that shows the progress of a slow snapshot.
     pub meter: Option<Meter>,
-    pub(super) environment: Environment,
+    environment: Environment,
 }
 
 impl Pipeline {
@@ -95,16 +97,48 @@ impl Pipeline {
         Ok(report)
     }
 
+    /// Finds out what the command would change, without changing any real file or asking for approval. The command runs
+    /// on overlay filesystems where that is possible. Otherwise the result holds only the prediction.
+    pub fn dry_run(&self, request: &Request) -> Result<DryRun> {
+        let config = &*self.config_for(request)?;
+        let mut assessment = self.assess(request, config, QUICK_BUDGET)?;
+        let timeout = self.timeout_for(request);
+        let fences = sandbox::fences(self.sandbox.as_ref());
+        let exact = if assessment.verdict() == Verdict::Deny {
+            Err(Error::of(ErrorKind::Refused, "a denied command is never run"))
+        } else if self.sandbox.as_ref().is_some_and(|sandbox| sandbox.why_no_syscall_capture().is_some()) {
+            Err(Error::of(ErrorKind::Unsupported, "a container's programs cannot run on overlays"))
+        } else {
+            dry_run::dry_run_within(
+                &request.command,
+                &config.places,
+                &self.environment.passed,
+                timeout,
+                fences,
+            )
+        };
+        if exact.is_err() && assessment.verdict() != Verdict::Deny {
+            if assessment.prediction.partial {
+                assessment = self.assess(request, config, forecast::THOROUGH_BUDGET)?;
+            }
+            assessment.measure();
+        }
+        let shows_content = self.approved
+            || assessment.verdict() == Verdict::Allow
+            || assessment.reasons().iter().all(|reason| reason.undoable);
+        Ok(DryRun { assessment, exact, shows_content, max_output_length: config.max_output_length })
+    }
+
     /// Returns the request's time limit, or else the configured one. A command that shares guard's streams has no
     /// default limit.
-    pub(super) fn timeout_for(&self, request: &Request) -> Option<Duration> {
+    fn timeout_for(&self, request: &Request) -> Option<Duration> {
         let default = (self.stdio != StdioMode::Inherited).then_some(self.config.command_timeout);
         request.timeout.or(default).filter(|limit| !limit.is_zero())
     }
 
     /// Returns the configuration with the request's folder as the current folder. The workspace and its rules stay
     /// the same.
-    pub(super) fn config_for(&self, request: &Request) -> Result<Cow<'_, Config>> {
+    fn config_for(&self, request: &Request) -> Result<Cow<'_, Config>> {
         let Some(wanted) = &request.cwd else { return Ok(Cow::Borrowed(&self.config)) };
         let places = &self.config.places;
         let cannot = || format!("cannot run in {}", escape(wanted));
@@ -125,7 +159,7 @@ impl Pipeline {
     }
 
     /// Predicts the command's changes, taking about `budget` for that, and gets the policy's verdict.
-    pub(super) fn assess(&self, request: &Request, config: &Config, budget: Duration) -> Result<Assessment> {
+    fn assess(&self, request: &Request, config: &Config, budget: Duration) -> Result<Assessment> {
         if request.command.as_bytes().contains(&0) {
             return Err(Error::of(ErrorKind::Input, "the command holds a NUL byte, which no shell can take")
                 .with_hint("write it as an escape, as in printf '\\0'"));
