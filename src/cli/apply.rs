@@ -219,7 +219,7 @@ fn apply(checked: &CheckedPlan, config: &Config) -> Result<Report<'static>> {
             Report { message: Some("the plan has nothing to change".into()), ..Report::new(Status::Applied) }
         }
         Outcome::Applied { id: Some(id), summary } => Report {
-            hint: held_space(&summary, true),
+            hint: held_space(&summary),
             message: Some(format!("{}; `guard rollback {id}` undoes it", tally(&checked.changes))),
             id: Some(id),
             ..Report::new(Status::Applied)

@@ -10,7 +10,7 @@ use crate::capture::{self, Capture, CommandSpec, Job, Launch, Mode, Role};
 use crate::config::{Config, Overrides};
 use crate::error::{Error, ErrorKind, Result};
 use crate::pipeline::forecast;
-use crate::pipeline::report::{Status, held_space};
+use crate::pipeline::report::{Status, held_space_unless_rebuild};
 use crate::platform::bytes::OsStrExt;
 use crate::platform::command::replace_this_process;
 use crate::platform::exit::Exit;
@@ -82,8 +82,8 @@ impl ShellCall {
         let config = Config::load(&Overrides::default(), None)?;
         let (env, sandbox) = (env::vars_os().collect::<Vec<_>>(), Sandbox::from_config(&config)?);
         let text = under_guard::unwrap_script(script.as_deref().unwrap_or_default());
-        let setting = PreviewSetup { places: &config.places, env: &env, budget: QUICK_BUDGET };
-        let (prediction, mut mode) = forecast::of(&shell, &text, &setting, sandbox.as_ref(), Capture::Auto)?;
+        let setup = PreviewSetup { places: &config.places, env: &env, budget: QUICK_BUDGET };
+        let (prediction, mut mode) = forecast::of(&shell, &text, &setup, sandbox.as_ref(), Capture::Auto)?;
         let session = under_guard::session_from_env();
         let context = policy::Context { coverage: mode.coverage(), session: session.as_deref() };
         let decision = policy::judge(&prediction, &config, context);
@@ -132,7 +132,7 @@ impl ShellCall {
             ..Job::foreground(launch, &config, &shown, mode, &prediction)
         };
         let done = capture::run(job, &mut Unattended { config: &config, deferred: None })?;
-        if may_warn && let Some(held) = held_space(&done.summary, false) {
+        if may_warn && let Some(held) = held_space_unless_rebuild(&done.summary) {
             output::say(&held);
         }
         Ok(Status::of(done.ending).exit())

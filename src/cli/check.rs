@@ -92,8 +92,8 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
 impl Checker {
     fn check(&self, command: &OsStr) -> Result<(Prediction, Decision)> {
         let started = std::time::Instant::now();
-        let setting = PreviewSetup { places: &self.config.places, env: &self.env, budget: QUICK_BUDGET };
-        let mut prediction = preview::predict_in(self.shell.shell().as_ref(), command, &setting);
+        let setup = PreviewSetup { places: &self.config.places, env: &self.env, budget: QUICK_BUDGET };
+        let mut prediction = preview::predict_in(self.shell.shell().as_ref(), command, &setup);
         let coverage = capture::choose(self.capture, &prediction, &self.config.places)?.coverage();
         let session = under_guard::session_from_env();
         let decision = policy::judge(

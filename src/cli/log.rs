@@ -112,10 +112,10 @@ fn print(args: &Args, store: &Store, places: &Places, judged: impl Iterator<Item
     let mut entries = Entries::default();
     let (mut found, mut skipped, mut has_more) = (0, 0, false);
     for (operation, is_wanted) in judged {
-        entries.note(&operation);
-        let is_shown_as_mark = || log.folds && args.path.is_none() && is_undo_of_turns(store, &operation);
-        let is_listed = is_wanted && !is_idle(&operation) && !is_shown_as_mark();
-        if is_listed && entries.awaits(&operation) {
+        entries.mark_read(&operation);
+        let is_shown_on_its_turn = || log.folds && args.path.is_none() && is_undo_of_turns(store, &operation);
+        let is_listed = is_wanted && !is_idle(&operation) && !is_shown_on_its_turn();
+        if is_listed && entries.has_turn_of(&operation) {
             entries.add(store, operation);
             skipped = 0;
             continue;

@@ -131,7 +131,7 @@ fn sum_up(config: &Config, session: &str, began: Time, who: &str) -> Result<()> 
         total.saved_bytes += summary.saved_bytes;
         total.deleted_trees += summary.deleted_trees;
     }
-    let held = held_space(&total, true).map(|held| format!("; {held}")).unwrap_or_default();
+    let held = held_space(&total).map(|held| format!("; {held}")).unwrap_or_default();
     output::say(&format!("session {session}: {counts}, in {operations}{held}"));
     output::hint(&format!(
         "`guard diff --session {session}` shows it; `guard rollback --session {session}` undoes it"

@@ -142,7 +142,7 @@ impl Entry {
 pub struct Entries {
     pub list: Vec<Entry>,
     /// The index of each entry in `list`.
-    index_of: FxHashMap<Key, usize>,
+    indexes: FxHashMap<Key, usize>,
     /// The time of the last operation that was read.
     reached: Option<Time>,
     /// For each session, the time of its last operation that was read.
@@ -151,7 +151,7 @@ pub struct Entries {
 
 impl Entries {
     /// Records how far back in time the reading has come. Call this for every operation that is read, wanted or not.
-    pub fn note(&mut self, operation: &Operation) {
+    pub fn mark_read(&mut self, operation: &Operation) {
         self.reached = Some(operation.closed.unwrap_or(operation.begin.at));
         if let Some(session) = &operation.begin.session {
             self.reached_in.insert(session.clone(), operation.closed.unwrap_or(operation.begin.at));
@@ -159,30 +159,30 @@ impl Entries {
     }
 
     /// Returns the index in `list` of the entry with this key.
-    pub fn place_of(&self, key: &Key) -> Option<usize> {
-        self.index_of.get(key).copied()
+    pub fn index_of(&self, key: &Key) -> Option<usize> {
+        self.indexes.get(key).copied()
     }
 
     /// Returns whether the operation belongs to a turn that already has an entry in the list.
-    pub fn awaits(&self, operation: &Operation) -> bool {
+    pub fn has_turn_of(&self, operation: &Operation) -> bool {
         let key = Key::of(operation);
-        !matches!(key, Key::Alone(_)) && self.index_of.contains_key(&key)
+        !matches!(key, Key::Alone(_)) && self.indexes.contains_key(&key)
     }
 
     /// Adds the operation to its entry, and returns the index of that entry in the list.
     pub fn add(&mut self, store: &Store, operation: Operation) -> usize {
         let key = Key::of(&operation);
-        if self.awaits(&operation) {
-            self.list[self.index_of[&key]].operations.push(operation);
+        if self.has_turn_of(&operation) {
+            self.list[self.indexes[&key]].operations.push(operation);
         } else {
-            self.index_of.insert(key.clone(), self.list.len());
+            self.indexes.insert(key.clone(), self.list.len());
             self.list.push(Entry { turn: turn_of(store, &operation), operations: vec![operation] });
         }
-        self.index_of[&key]
+        self.indexes[&key]
     }
 
     /// Returns whether the entry is complete, because no operation that is yet to be read can belong to it.
-    pub fn is_whole(&self, entry: &Entry) -> bool {
+    pub fn is_complete(&self, entry: &Entry) -> bool {
         let Some(time) = &self.reached else { return false };
         let Some(turn) = &entry.turn else { return true };
         time.plus_seconds(MOST_SECONDS_OUT_OF_ORDER) < turn.at
@@ -190,12 +190,12 @@ impl Entries {
     }
 
     pub fn are_complete(&self) -> bool {
-        self.list.iter().rev().all(|entry| self.is_whole(entry))
+        self.list.iter().rev().all(|entry| self.is_complete(entry))
     }
 
     /// Removes and returns the entries so far, for a reader that prints as it goes.
     pub fn take(&mut self) -> Vec<Entry> {
-        self.index_of.clear();
+        self.indexes.clear();
         std::mem::take(&mut self.list)
     }
 }

@@ -98,6 +98,11 @@ impl Revision {
         }
         Ok((revision.old.is_some() || revision.new.is_some()).then_some(revision))
     }
+
+    fn side(self, side: Side) -> Lookup {
+        let version = if side == Side::Before { self.old } else { self.new };
+        version.map_or(Lookup::Absent, Lookup::Found)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -196,13 +201,13 @@ fn version_by_trail(
         if let Some(revision) = Revision::of(store, operation, names)? {
             return Ok(revision
                 .old
-                .filter(|old| is_older(old, start))
+                .filter(|old| is_unchanged_since(old, start))
                 .map_or(Lookup::Unknown, Lookup::Found));
         }
     }
     let live = disk::lstat(path).context(|| "cannot look at the file")?;
     let live = live.map(|stat| PlacedVersion { path: path.to_owned(), version: Version::unread(path, stat) });
-    Ok(live.filter(|live| is_older(live, start)).map_or(Lookup::Unknown, Lookup::Found))
+    Ok(live.filter(|live| is_unchanged_since(live, start)).map_or(Lookup::Unknown, Lookup::Found))
 }
 
 /// Reads a version that was not saved because it was only moved. A later operation that overwrote the file may have
@@ -215,13 +220,6 @@ fn saved_later(store: &Store, version: &Version, path: &Path, on_damage: OnDamag
     later.into_iter().find_map(|old| old.read(store)).or_else(|| version.read_or_find(store, path, u64::MAX))
 }
 
-fn is_older(version: &Version, time: Time) -> bool {
+fn is_unchanged_since(version: &Version, time: Time) -> bool {
     version.stat.ctime <= time.nanos()
-}
-
-impl Revision {
-    fn side(self, side: Side) -> Lookup {
-        let version = if side == Side::Before { self.old } else { self.new };
-        version.map_or(Lookup::Absent, Lookup::Found)
-    }
 }

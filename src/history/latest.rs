@@ -31,9 +31,9 @@ impl Latest {
             if has_enough && entries.are_complete() {
                 break;
             }
-            entries.note(&operation);
-            let is_awaited = entries.awaits(&operation);
-            if !is_awaited && (has_enough || !concerns(store, &operation, workspace)) {
+            entries.mark_read(&operation);
+            let is_in_known_turn = entries.has_turn_of(&operation);
+            if !is_in_known_turn && (has_enough || !concerns(store, &operation, workspace)) {
                 continue;
             }
             if operation.progress == Progress::Running {
@@ -44,7 +44,7 @@ impl Latest {
                 Key::Turn(_) => true,
                 Key::Alone(_) => changes && operation.is_forward(),
             };
-            if is_awaited || (is_candidate && !has_change) {
+            if is_in_known_turn || (is_candidate && !has_change) {
                 has_change |= changes;
                 entries.add(store, operation);
             }

@@ -48,7 +48,7 @@ impl Hunk<'_> {
     }
 
     /// Returns `new`, which is the whole new text of the diff, with only this hunk reverted.
-    pub fn taken_from(&self, new: &[u8]) -> Vec<u8> {
+    pub fn reverted_in(&self, new: &[u8]) -> Vec<u8> {
         let mut lines = split(new);
         let old_lines = self.lines.iter().filter(|(sign, _)| *sign != Sign::Added).map(|(_, line)| *line);
         lines.splice(self.new_lines.clone(), old_lines);

@@ -161,7 +161,11 @@ impl Report {
     /// Returns the warning about space that the trash holds. A command that runs under another guard gets none,
     /// because that guard warns.
     pub(crate) fn held_space(&self) -> Option<String> {
-        if self.mode == Some(Mode::Joined) { None } else { held_space(&self.summary, self.destroys_by_name) }
+        match self.mode {
+            Some(Mode::Joined) => None,
+            _ if self.destroys_by_name => held_space(&self.summary),
+            _ => held_space_unless_rebuild(&self.summary),
+        }
     }
 
     pub(super) fn set_output(&mut self, [stdout, stderr]: [DisplayedStream; 2]) {
@@ -214,19 +218,22 @@ impl Serialize for Report {
     }
 }
 
-/// Returns a warning that the trash still holds the deleted bytes, for a user who may have meant to free space.
-///
-/// Builds replace their own output all the time. So a command that destroyed only build output gets the warning only if
-/// it mostly deleted files, or if `named` says that its text named something to destroy.
-pub fn held_space(summary: &Summary, named: bool) -> Option<String> {
-    let is_meant = named || !is_routine(summary) || summary.deleted > summary.created + summary.modified;
+/// Returns a warning that the trash still holds the deleted bytes, for a user who may have meant to free space. There
+/// is no warning if only a little was deleted.
+pub fn held_space(summary: &Summary) -> Option<String> {
     let amount = match summary {
-        _ if !is_meant => return None,
         Summary { deleted_trees: 1.., .. } => "the space".into(),
         Summary { saved_bytes: MUCH_SPACE.., .. } => words::bytes(summary.saved_bytes),
         _ => return None,
     };
     Some(format!("the trash holds {amount} until `guard trash empty`"))
+}
+
+/// Returns the warning that the trash still holds the deleted bytes, unless the command looks like a build replacing
+/// its own output. A command that mostly deleted files, such as `make clean`, does get the warning.
+pub fn held_space_unless_rebuild(summary: &Summary) -> Option<String> {
+    let is_rebuild = is_routine(summary) && summary.deleted <= summary.created + summary.modified;
+    if is_rebuild { None } else { held_space(summary) }
 }
 
 /// Returns whether everything that an operation destroyed was in `.git`, caches or build output.

@@ -255,14 +255,14 @@ impl PendingFile {
     /// Returns the file as it is once `part` has been accepted.
     pub fn kept(&self, part: Part<'_>) -> Self {
         let (part, mut file) = (self.widened(part), self.clone());
-        let (only, settled) = match part {
+        let (only, kept_count) = match part {
             Part::All => (None, self.earlier.len()),
             Part::Hunks(_) => (None, if self.status() == Status::Created { self.earlier.len() } else { 0 }),
             Part::By(author) => {
                 (Some(author), self.earlier.iter().rposition(|(by, _)| *by == author).map_or(0, |at| at + 1))
             }
         };
-        file.earlier.drain(..settled);
+        file.earlier.drain(..kept_count);
         file.weave.iter_mut().for_each(|weave| weave.keep(&self.hunks_in(part), only));
         file.find_hunks();
         file

@@ -59,7 +59,9 @@ pub struct Histories {
 pub fn operations(store: &Store, places: &Places, on_damage: OnDamage) -> Result<Vec<Operation>> {
     let readable = store.whole_history()?.filter_map(|one| one.inspect_err(on_damage).ok());
     let counts = |one: &Operation| {
-        one.summary.work != [0; 6] && !one.has_expired_whole() && concerns(store, one, &places.workspace)
+        one.summary.work.iter().any(|count| *count > 0)
+            && !one.has_expired_whole()
+            && concerns(store, one, &places.workspace)
     };
     let mut operations: Vec<Operation> = readable.filter(counts).collect();
     while operations.pop_if(|oldest| !is_agents(oldest)).is_some() {}

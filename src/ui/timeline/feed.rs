@@ -50,11 +50,11 @@ impl<'a> EntryFeed<'a> {
     }
 
     pub fn get(&self, row: usize) -> Option<&Entry> {
-        self.shown.get(row).map(|place| &self.entries.list[*place])
+        self.shown.get(row).map(|index| &self.entries.list[*index])
     }
 
     pub fn row_of(&self, key: &Key) -> Option<usize> {
-        self.shown.binary_search(&self.entries.place_of(key)?).ok()
+        self.shown.binary_search(&self.entries.index_of(key)?).ok()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -68,7 +68,7 @@ impl<'a> EntryFeed<'a> {
     /// Returns whether all the operations of the entry in `row` have been read, so that reading more history cannot
     /// change it.
     pub fn is_complete(&self, row: usize) -> bool {
-        self.has_ended() || self.get(row).is_some_and(|entry| self.entries.is_whole(entry))
+        self.has_ended() || self.get(row).is_some_and(|entry| self.entries.is_complete(entry))
     }
 
     /// Returns whether an operation has begun since the feed was opened, or a running one has ended or changed more
@@ -93,9 +93,9 @@ impl<'a> EntryFeed<'a> {
     /// Adds an operation to its entry, unless the timeline hides such operations, and shows the entry if it matches the
     /// search.
     fn take_in(&mut self, operation: Operation) {
-        self.entries.note(&operation);
+        self.entries.mark_read(&operation);
         let key = Key::of(&operation);
-        let is_known = self.entries.awaits(&operation);
+        let is_known = self.entries.has_turn_of(&operation);
         if !is_known && !concerns(self.store, &operation, &self.places.workspace) {
             return;
         }
@@ -111,11 +111,11 @@ impl<'a> EntryFeed<'a> {
             return;
         }
         let matches = self.row_of(&key).is_some() || self.operation_matches(&operation);
-        let place = self.entries.add(self.store, operation);
-        if (matches || (!is_known && self.turn_matches(&self.entries.list[place])))
-            && let Err(row) = self.shown.binary_search(&place)
+        let index = self.entries.add(self.store, operation);
+        if (matches || (!is_known && self.turn_matches(&self.entries.list[index])))
+            && let Err(row) = self.shown.binary_search(&index)
         {
-            self.shown.insert(row, place);
+            self.shown.insert(row, index);
         }
     }
 

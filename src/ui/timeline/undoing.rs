@@ -73,7 +73,7 @@ impl Target<'_> {
             Self::File(entry, file) => Request { only: vec![file.path().to_owned()], ..of_entry(entry) },
             Self::Hunk { entry, file, sides: [old, new], number } => {
                 let wanted =
-                    lines::hunks(old, new).get(*number).map_or_else(|| new.clone(), |it| it.taken_from(new));
+                    lines::hunks(old, new).get(*number).map_or_else(|| new.clone(), |it| it.reverted_in(new));
                 let hunk = Hunk { path: file.path().to_owned(), written: new.clone(), wanted };
                 Request { only: vec![hunk.path.clone()], hunks: vec![hunk], ..of_entry(entry) }
             }
