@@ -9,25 +9,13 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::escape::escape;
 
+/// The kinds of database server that guard supports.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Engine {
     Postgres,
     /// MySQL or MariaDB.
     Mysql,
-}
-
-/// The parts of a database URL: a server, an account on it, and one of its databases. It is displayed without its
-/// password.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Address {
-    pub engine: Engine,
-    /// A host's name, or the path of a socket. Empty for the client's default socket.
-    pub host: String,
-    pub port: Option<u16>,
-    pub user: Option<String>,
-    pub password: Option<String>,
-    pub name: String,
 }
 
 impl Engine {
@@ -48,12 +36,25 @@ impl Engine {
     }
 }
 
+/// The parts of a database URL: a server, an account on it, and one of its databases. It is displayed without its
+/// password.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Address {
+    pub engine: Engine,
+    /// A host's name, or the path of a socket. Empty for the client's default socket.
+    pub host: String,
+    pub port: Option<u16>,
+    pub user: Option<String>,
+    pub password: Option<String>,
+    pub name: String,
+}
+
 impl Address {
     /// Parses a URL such as `postgresql://user:password@localhost:5432/shop`. No error quotes the URL, since it may
     /// hold a password.
     pub fn parse(url: &str) -> Result<Self> {
         let invalid = |why: &str| {
-            Error::of(ErrorKind::Input, format!("that is no database URL: {why}"))
+            Error::of(ErrorKind::Input, format!("invalid database URL: {why}"))
                 .with_hint("write it as postgresql://USER:PASSWORD@localhost:5432/NAME, or with mysql://")
         };
         let decode = |text: &str| {
@@ -65,9 +66,10 @@ impl Address {
 
         let (scheme, rest) = url.trim().split_once("://").ok_or_else(|| invalid("it has no scheme"))?;
         let engine = Engine::of_scheme(scheme).ok_or_else(|| match scheme.starts_with("sqlite") {
-            true => {
-                Error::of(ErrorKind::Input, "a SQLite database needs no adding, since it is saved as a file")
-            }
+            true => Error::of(
+                ErrorKind::Input,
+                "a SQLite database need not be added, since it is saved as a file",
+            ),
             false => invalid("guard knows only PostgreSQL, MySQL and MariaDB"),
         })?;
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));

@@ -22,21 +22,21 @@ use crate::store::{
 };
 use crate::text::escape::escape;
 
-/// For how long after its start an open call is credited with the writes that guard finds. A command that runs for
-/// longer is most likely a server, whose writes are those of its users.
+/// For how long after a call's start the writes that guard finds are attributed to that call. A command that runs for
+/// longer is most likely a server, whose writes are really made by its users.
 const CLAIMS_FOR_SECONDS: i64 = 10 * 60;
 
-/// The kind of a call, which decides for how long it is credited with writes to databases.
+/// The kind of a call, which decides for how long writes to databases are attributed to it.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Caller {
     /// A command, or a call of an agent's tool.
     Command,
     /// A subagent's command or tool call, which may go on while the user gives the next prompt.
     Subagent,
-    /// A whole `guard run`, which is credited with all writes until the agent's hooks report single calls.
+    /// A whole `guard run`. All writes are attributed to it until the agent's hooks report single calls.
     Run,
-    /// A command that guard itself sees within a `guard run`. The run is still credited with the writes between such
-    /// commands.
+    /// A command within a `guard run` that guard detects without an agent's hook, such as a line typed into a shell.
+    /// The writes between such commands are still attributed to the `guard run`.
     CommandInRun,
 }
 
@@ -55,8 +55,8 @@ struct OpenCall {
 pub enum Task {
     /// A call is about to begin. `key` identifies it, and is unique in the store.
     Open { key: String, begin: Box<Begin>, caller: Caller },
-    /// A call has ended. Its changes to databases are added to `operation`, which has its changes to files, or else
-    /// recorded as a new operation.
+    /// A call has ended. Its changes to databases are added to `operation`, which holds its changes to files. If that
+    /// is `None`, they become a new operation.
     Close { key: String, operation: Option<OperationId> },
     /// A prompt has arrived or a turn has ended, so the session's calls that never reported their end are closed. With
     /// `spares_subagents`, those of subagents stay open.
@@ -72,7 +72,7 @@ pub struct Request {
     limits: (Duration, u64, u64, bool),
 }
 
-/// A handle on a [`Task`] that runs in the background, while the caller takes its snapshot of files.
+/// A handle on a [`Task`] that runs in the background, for example while the caller takes its snapshot of files.
 pub struct Pending(Option<worker::Running<Vec<String>>>);
 
 impl Task {
@@ -103,7 +103,7 @@ impl Pending {
             None => Vec::new(),
             Some(Received::Reply(warnings)) => warnings,
             Some(Received::TimedOut) => {
-                vec!["a database is not saved in time; guard goes on with it in the background".into()]
+                vec!["a database was not saved in time; guard goes on saving it in the background".into()]
             }
             Some(Received::Ended) => vec!["guard was killed while it saved a database".into()],
         }
@@ -142,7 +142,7 @@ impl OpenCall {
         let name = escape(name);
         if has_changed {
             Some(format!(
-                "the database {name} was not saved just before it, so an undo gives its last saved state"
+                "the database {name} was not saved before this command, so an undo restores its last saved state"
             ))
         } else if *was_down {
             None
@@ -151,6 +151,7 @@ impl OpenCall {
         }
     }
 
+    /// Records `changes` as a new operation of this call.
     fn record(&self, store: &Store, changes: Vec<PathChange>, gaps: Vec<String>) -> Result<()> {
         let finished = Finished { begin: self.begin.clone(), changes, gaps, ending: None };
         finished.record(store).map(drop).map_err(|error| store.unwritable(error))
@@ -161,7 +162,7 @@ fn open_calls(databases: &Databases) -> Vec<(PathBuf, OpenCall)> {
     databases.read_all("call")
 }
 
-/// Saves a workspace's databases, and credits each difference to the open call that wrote it.
+/// Saves a workspace's databases, and attributes each change to the running command or tool call that made it.
 pub struct Calls<'a> {
     store: &'a Store,
     databases: &'a Databases,
@@ -196,7 +197,7 @@ impl<'a> Calls<'a> {
         Saver { store: self.store, databases: self.databases, database }
     }
 
-    /// Saves `database`, and credits any change to the newest open call. If no call is open, or all have run for too
+    /// Saves `database`, and attributes any change to the newest open call. If no call is open, or all have run for too
     /// long, the change is recorded as made outside guard.
     fn save_between_calls(&self, database: &Database) -> Result<Option<Version>> {
         self.saver(database).save(&mut |change| {
@@ -215,6 +216,7 @@ impl<'a> Calls<'a> {
         })
     }
 
+    /// Carries out `task`, and returns a warning for each database that newly failed to be saved.
     fn carry_out(&self, task: Task) -> Result<Vec<String>> {
         let unwritable = |error| self.store.unwritable(error);
         let _lock = self.databases.lock().map_err(unwritable)?;
@@ -290,7 +292,8 @@ impl<'a> Calls<'a> {
         let was_saved = call.unsaved.iter().all(|(name, ..)| name != database.name());
         match saved {
             Err(error) if is_recorded => Err(error),
-            // The call may have destroyed the database along with its server, as `docker compose down -v` does.
+            // The call may have destroyed the database along with its server, as `docker compose down -v` does. So a
+            // change to an unknown state is recorded, which an undo can take back.
             Err(_) if was_saved => {
                 let unknown = Version::of_unread_database();
                 let order = (before.seen, self.store.stamp().order);

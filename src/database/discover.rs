@@ -49,6 +49,7 @@ fn read_text(file: &Path) -> Option<String> {
     Some(encoding::decode(&std::fs::read(file).ok()?).ok()?.into_owned())
 }
 
+/// Parses a `.env` file, and expands references to its earlier variables. An unreadable file gives no variables.
 fn read_env(file: &Path) -> Variables {
     let mut variables = Variables::new();
     for line in
@@ -98,6 +99,8 @@ fn addresses_in(variables: &Variables) -> Vec<Address> {
     variables.values().filter_map(|value| Address::parse(value).ok()).chain(by_parts()).collect()
 }
 
+/// Returns the database of each PostgreSQL, MySQL or MariaDB service in a Compose file, or `None` if the file cannot be
+/// used.
 fn in_compose_file(workspace: &Path, file: &'static str) -> Option<Vec<Found>> {
     let text = read_text(&workspace.join(file)).filter(|text| text.matches('*').count() <= MOST_ALIASES)?;
     let document = YamlLoader::load_from_str(&text).ok()?.into_iter().next()?;

@@ -45,11 +45,10 @@ impl Database {
     }
 }
 
-impl Engine {
-    fn server(self) -> &'static dyn Server {
-        match self {
-            Self::Postgres => &postgres::Postgres,
-            Self::Mysql => &mysql::Mysql,
-        }
+/// Returns the code that dumps and restores this engine's databases.
+fn server_for(engine: Engine) -> &'static dyn Server {
+    match engine {
+        Engine::Postgres => &postgres::Postgres,
+        Engine::Mysql => &mysql::Mysql,
     }
 }

@@ -13,11 +13,11 @@ use crate::error::{Error, ErrorKind, Result};
 /// How long to wait for output from the dump tool, which has no time limit of its own on waiting for a lock.
 const DUMP_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// A restore joins rows into statements of about this size.
+/// The size in bytes up to which a restore joins one-row `INSERT` statements into one.
 const LONGEST_INSERT: usize = 256 << 10;
 
-/// A query whose result changes with every write. The counters show each writing statement as it starts, and the redo
-/// log's position shows its commit.
+/// A query whose result changes with every write. The server's statement counters show each write as it starts, and the
+/// redo log's position shows its commit.
 const WRITE_MARKER: &str = "SHOW GLOBAL STATUS WHERE Variable_name REGEXP \
     '^(Com_(insert|update|delete|replace|load|truncate|create|alter|drop|rename)|Innodb_(lsn_current|redo_log_current_lsn))';";
 
@@ -37,7 +37,8 @@ const OTHER_DEFINERS: &str = "SELECT definer FROM (\
     WHERE BINARY definer <> BINARY CURRENT_USER() AND NOT EXISTS (SELECT 1 FROM information_schema.user_privileges \
     WHERE privilege_type IN ('SUPER', 'SET USER', 'SET_USER_ID', 'SET_ANY_DEFINER'));";
 
-/// The options for the dump tool. With one row on each line, a changed row changes only one chunk of the saved dump.
+/// The options for the dump tool. With one row on each line, a changed row changes only a small part of the dump, and
+/// the store does not save the unchanged parts again.
 const DUMP_OPTIONS: [&str; 8] = [
     "--single-transaction",
     "--skip-extended-insert",
@@ -180,8 +181,8 @@ impl<W: Write> Inserts<W> {
     fn add(&mut self, line: &[u8]) -> io::Result<()> {
         self.is_in_rows = (self.is_in_rows && line != END_OF_ROWS) || locked_table(line).is_some();
         let row = line.strip_suffix(b";\n").filter(|_| self.is_in_rows && line.starts_with(b"INSERT INTO "));
-        let parts =
-            row.and_then(|row| Some(row.split_at(row.windows(9).position(|it| it == b" VALUES (")? + 8)));
+        let parts = row
+            .and_then(|row| Some(row.split_at(memchr::memmem::find(row, b" VALUES (")? + " VALUES ".len())));
         let Some((start, values)) = parts else {
             return self.end_statement().and_then(|()| self.out.write_all(line));
         };

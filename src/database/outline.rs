@@ -6,6 +6,7 @@ use crate::text::words::count;
 #[derive(Default)]
 pub struct Outline {
     schema: Vec<u8>,
+    /// Each table's name and number of rows.
     tables: Vec<(String, u64)>,
     /// Whether the lines being read are the rows of the last of the `tables`.
     pub(super) is_in_rows: bool,

@@ -79,6 +79,7 @@ const RESTRICT_LINE: &[u8] = b"\\restrict ";
 
 pub struct Postgres;
 
+/// Prepares `program` to connect to the database `name` on the server of `database`.
 fn tool(database: &Database, program: &'static str, name: &str) -> Result<Tool> {
     let address = &database.address;
     let port = database.container.as_ref().map_or(address.port_or_default(), |it| it.port).to_string();
@@ -104,8 +105,8 @@ fn psql(database: &Database, name: &str) -> Result<Tool> {
     Ok(tool(database, "psql", name)?.args(["-XqAt", "--field-separator=\t", "--set=ON_ERROR_STOP=1"]))
 }
 
-/// Runs a statement such as `DROP DATABASE`, which needs a connection to another database, from the database
-/// `postgres`.
+/// Runs `statement` while connected to the database `postgres`. A statement such as `DROP DATABASE` cannot run in the
+/// database that it affects.
 fn administer(database: &Database, statement: &str) -> Result<()> {
     psql(database, "postgres")?.execute(&|stdin| writeln!(stdin, "{statement};"))
 }
@@ -145,8 +146,8 @@ impl Server for Postgres {
 
     fn restore(&self, database: &Database, dump: &Dump<'_>, options: RestoreOptions) -> Result<()> {
         let name = &database.address.name;
-        // `\restrict` keeps psql from running a backslash command that a name in the dump smuggles in. Older versions
-        // of psql lack it.
+        // `\restrict` keeps psql from running a backslash command that is hidden in the name of an object in the dump.
+        // Older versions of psql lack `\restrict`.
         let restrict = format!("\\restrict {}{}", new_id(), new_id());
         let can_restrict = tool(database, "pg_dump", name)?
             .args(["--help"])
@@ -285,7 +286,7 @@ impl DumpFilter {
         let heading = String::from_utf8_lossy(&self.heading);
         self.is_in_rows = heading.contains("Type: TABLE DATA;") && copied_table(line).is_some();
         let ends_transaction = heading.contains("Type: BLOBS;") && matches!(line, b"BEGIN;\n" | b"COMMIT;\n");
-        // Only an extension's owner may set its comment, and creating the extension sets the same one.
+        // Only an extension's owner may set its comment, and `CREATE EXTENSION` sets the same comment anyway.
         let needs_owner = heading.starts_with("-- Name: EXTENSION ")
             && line.starts_with(b"COMMENT ON EXTENSION ")
             && line.ends_with(b"';\n");

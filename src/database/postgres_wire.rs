@@ -1,6 +1,7 @@
-//! Asks a PostgreSQL server one question over its own protocol, which is several times quicker than starting `psql`.
+//! Runs one query on a PostgreSQL server by speaking its wire protocol, which is several times quicker than starting
+//! `psql`.
 //!
-//! It has no TLS and reads no password file. The caller turns to `psql` after any failure here.
+//! This client has no TLS and reads no password file. After any failure, the caller falls back to `psql`.
 
 use std::io::{self, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};

@@ -16,6 +16,7 @@ const BLOCKS_WAITING: usize = 16;
 /// How long the reading thread lets the pipe fill between reads. A dump tool writes 4 KB at a time, and waking the
 /// reader for each write would cost more than storing the bytes.
 const PAUSE: Duration = Duration::from_micros(400);
+/// The size to which the pipe is enlarged, so that the tool does not block while the reading thread pauses.
 const LARGE_PIPE: usize = 1 << 20;
 
 /// A reader of a tool's output, fed by a background thread. A read fails with `TimedOut` if no block arrives within

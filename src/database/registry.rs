@@ -30,12 +30,12 @@ pub(super) struct State {
     pub is_known: bool,
     /// The version that was last saved or restored, or `None` if the database did not exist.
     pub version: Option<Version>,
-    /// A digest of the server's write marker from just before `version` was dumped. While the marker stays the same, no
-    /// new dump is needed.
+    /// A digest of the server's write marker, a text that changes with every write, from just before `version` was
+    /// dumped. While the marker stays the same, no new dump is needed.
     pub marker: Option<String>,
-    /// The position, in the store's order of all changes, at which `version` was last seen.
+    /// The value of the store's counter, which orders all changes, when the database was last known to be at `version`.
     pub seen: u64,
-    /// The hash of the dump that was made right after `version` was restored, if the two differ. A server may word a
+    /// The hash of the dump that was made right after `version` was restored, if the two differ. A server may print a
     /// restored schema differently, and that must not count as a change.
     pub reworded: Option<Hash>,
     /// Whether a restore has begun and not ended, so that the database may be only partly restored.
@@ -92,6 +92,7 @@ impl Databases {
         Ok(database)
     }
 
+    /// Deletes the database's record and its state file from the store.
     pub(super) fn forget(&self, database: &Database) -> io::Result<()> {
         ["database", "state"]
             .iter()

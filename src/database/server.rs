@@ -34,7 +34,7 @@ pub struct Dump<'a> {
 pub struct RestoreOptions {
     /// Whether the database exists already. If not, the restore creates it.
     pub exists: bool,
-    /// Whether a server that cannot roll back a failed restore goes on past the statements that fail.
+    /// Whether to go on past statements that fail. Only MySQL does so, since PostgreSQL restores in one transaction.
     pub skips_errors: bool,
 }
 
@@ -61,7 +61,7 @@ pub trait Server {
 
     fn drop_database(&self, database: &Database) -> Result<()>;
 
-    /// Adds one line of a dump to its outline.
+    /// Adds one line of a dump to `outline`, the dump's summary.
     fn outline_line(&self, line: &[u8], outline: &mut Outline);
 }
 

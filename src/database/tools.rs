@@ -47,7 +47,7 @@ pub struct Container {
     /// `docker` or `podman`.
     pub program: String,
     pub name: String,
-    /// The port that the server listens on inside.
+    /// The port that the server listens on inside the container.
     pub port: u16,
     /// Whether the container publishes the server's port at the port in the database's URL, so that guard can connect
     /// from outside the container.
@@ -83,8 +83,8 @@ impl Container {
     }
 }
 
-/// Returns the port inside a container that `published` leads to. `ports` is as `docker ps` lists them, as in
-/// `0.0.0.0:5433->5432/tcp`.
+/// Returns the port inside a container that the host's port `published` is forwarded to. `ports` is as `docker ps`
+/// lists them, as in `0.0.0.0:5433->5432/tcp`.
 fn inner_port(ports: &str, published: u16) -> Option<u16> {
     ports.split_once(&format!(":{published}->"))?.1.split('/').next()?.parse().ok()
 }

@@ -1,17 +1,17 @@
 //! Saves a database as a version in history, and restores a saved version.
 //!
 //! Every difference between two saved states is recorded, either as the change of a command or tool call, or as a
-//! change made outside guard. So whatever a restore replaces is in history first.
+//! change made outside guard. So a restore never replaces a state that history does not have.
 
 use std::io::{self, Read};
 use std::path::PathBuf;
 
-use super::Database;
 use super::address::Engine;
 use super::outline::Outline;
 use super::registry::{Databases, State};
 use super::server::{CREATION_PREFIX, Dump, RestoreOptions};
 use super::tools::ByLine;
+use super::{Database, server_for};
 use crate::disk::hash::Hash;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, OrLog, Result, describe};
@@ -66,7 +66,7 @@ pub fn outline_of(store: &Store, dump: Hash) -> io::Result<Outline> {
     let (mut outline, mut engine) = (Outline::default(), None::<Engine>);
     let mut lines = ByLine::new(|line: &[u8]| {
         match engine {
-            Some(engine) => engine.server().outline_line(line, &mut outline),
+            Some(engine) => server_for(engine).outline_line(line, &mut outline),
             None => engine = Some(Header::parse(line)?.engine),
         }
         Ok(())
@@ -77,7 +77,7 @@ pub fn outline_of(store: &Store, dump: Hash) -> io::Result<Outline> {
 /// Returns a digest of the server's write marker, a text that changes with every write, or `None` if the database does
 /// not exist. `last` is the digest from the last save.
 fn marker_of(database: &Database, last: Option<&String>) -> Result<Option<String>> {
-    let server = database.address.engine.server();
+    let server = server_for(database.address.engine);
     let digest = |marker: String| blake3::hash(marker.as_bytes()).to_string();
     let ask_directly = || server.direct_write_marker(&database.address).map(digest);
     let direct = match &database.container {
@@ -96,7 +96,7 @@ fn marker_of(database: &Database, last: Option<&String>) -> Result<Option<String
 /// Returns the first line for a dump of the database. Fails if the database is too large to save.
 fn header_for(database: &Database) -> Result<Header> {
     let engine = database.address.engine;
-    let description = engine.server().describe(database)?;
+    let description = server_for(engine).describe(database)?;
     if description.size > LARGEST_DATABASE {
         let message = format!(
             "it takes {}, and guard saves at most {}",
@@ -112,9 +112,9 @@ fn header_for(database: &Database) -> Result<Header> {
 fn dump(store: &Store, database: &Database, writer: &Writer) -> Result<Version> {
     let mut stored = None;
     let written = writer.written();
-    let dumped = database.address.engine.server().dump(database, &mut |dump| {
-        // The header is fetched here so that its query overlaps with the dump tool's start. If that fails, the dump
-        // tool is killed, and `dumped` holds the same error.
+    let dumped = server_for(database.address.engine).dump(database, &mut |dump| {
+        // The header is fetched here so that its query overlaps with the dump tool's start. If the query fails, the
+        // dump tool is killed, and `dumped` holds the query's error.
         let header = header_for(database).map_err(io::Error::other)?;
         stored = Some(writer.put_stream(&mut header.line().as_bytes().chain(dump))?);
         writer.commit()
@@ -144,8 +144,8 @@ impl Saver<'_> {
         let Self { store, databases, database } = *self;
         let (old, order) = (databases.state_of(database), store.stamp().order);
         let mut state = State { seen: order, failure: None, ..old.clone() };
-        // The store is not cleaned up while a writer exists. So the writer is kept until the state file refers to the
-        // new dump.
+        // The writer is kept until the state file refers to the new dump. The store's clean-up would delete a dump that
+        // nothing refers to, but does not run while a writer exists.
         let mut writer = None;
         let mut update = || {
             let marker = marker_of(database, old.marker.as_ref())?;
@@ -189,6 +189,7 @@ impl Saver<'_> {
             .map_err(|error| self.store.unwritable(error))
     }
 
+    /// Records `change` as an operation that no command or tool call made.
     pub fn record_as_outside(&self, change: PathChange) -> Result<()> {
         let Self { store, databases, .. } = *self;
         let places = Places {
@@ -243,7 +244,7 @@ pub fn restore(store: &Store, change: &PathChange, force: bool) -> Result<()> {
         ..State::default()
     };
     saver.write_state(&restored)?;
-    // The server may word the restored schema differently, so a new dump is recorded as equivalent to the restored
+    // The server may print the restored schema differently, so a new dump is recorded as equivalent to the restored
     // version. That is safe only if nobody wrote while the dump was made.
     let look = || Ok::<_, Error>((marker_of(&database, None)?, dump_now()?, marker_of(&database, None)?));
     if let Some((marker, now, _)) =
@@ -263,7 +264,7 @@ fn replace(
     wanted: &Option<Version>,
     options: RestoreOptions,
 ) -> Result<()> {
-    let server = database.address.engine.server();
+    let server = server_for(database.address.engine);
     let Some(wanted) = wanted else { return server.drop_database(database) };
     let hash = wanted.hash().ok_or_else(|| Error::new("that state of it was not saved"))?;
     let header = Header::of(store, hash).map_err(|error| Error::new(describe(&error)))?;
