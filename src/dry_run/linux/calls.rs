@@ -52,8 +52,8 @@ pub fn filter() -> Filter {
 
 /// Returns what a trapped call is about to do, or `None` if it changes nothing or will fail for a bad path.
 pub fn intent(held: &Notification) -> Option<Intent> {
-    let own = PathBuf::from(format!("/proc/{}", held.tid));
-    let caller = CallingThread { memory: File::open(own.join("mem")).ok()?, own };
+    let proc_folder = PathBuf::from(format!("/proc/{}", held.tid));
+    let caller = CallingThread { memory: File::open(proc_folder.join("mem")).ok()?, proc_folder };
     if libc::c_long::from(held.number) == libc::SYS_connect {
         return caller.connection(held.args[1]);
     }
@@ -88,7 +88,8 @@ fn new_owner(held: &Notification) -> Option<(u32, u32)> {
     Some((held.args[first] as u32, held.args[first + 1] as u32))
 }
 
-/// Resolves the symlinks in `path` as `canonicalize` does, but in three system calls however deep the path is.
+/// Resolves the symlinks in `path` as `canonicalize` does, but in three system calls however deep the path is. It reads
+/// `/proc/1`, since this process is process 1 of the dry run.
 fn resolve(path: &Path) -> Option<PathBuf> {
     let file = rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?;
     std::fs::read_link(format!("/proc/1/fd/{}", file.as_raw_fd())).ok().filter(|path| path.is_absolute())
@@ -97,7 +98,7 @@ fn resolve(path: &Path) -> Option<PathBuf> {
 /// The thread that made a trapped call, whose memory holds the call's path arguments.
 struct CallingThread {
     /// The calling thread's folder in `/proc`.
-    own: PathBuf,
+    proc_folder: PathBuf,
     memory: File,
 }
 
@@ -107,6 +108,7 @@ impl CallingThread {
         self.memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
     }
 
+    /// Returns the intent of an `open` with these flags, or `None` if it does not open the file for writing.
     fn opening(&self, name: PathArgument, flags: i32) -> Option<Intent> {
         let last =
             if flags & (libc::O_NOFOLLOW | libc::O_EXCL) == 0 { name.last } else { LastSymlink::NoFollow };
@@ -114,6 +116,8 @@ impl CallingThread {
         Some(Intent::Write { path, truncates: flags & libc::O_TRUNC != 0 })
     }
 
+    /// Returns the intent of a `connect` to the `sockaddr` at `address`. A Unix socket's path follows the two bytes of
+    /// the address family.
     fn connection(&self, address: u64) -> Option<Intent> {
         match i32::from(u16::from_ne_bytes(self.read(address)?)) {
             libc::AF_INET | libc::AF_INET6 => Some(Intent::ConnectToNetwork),
@@ -124,17 +128,21 @@ impl CallingThread {
         }
     }
 
-    /// Reads the path at `address` in the caller's memory. A relative path is joined to the caller's file descriptor
-    /// `folder`, and `/proc/self` is replaced by the caller's own folder in `/proc`.
+    /// Reads the path at `address` in the thread's memory. A relative path is joined to the thread's file descriptor
+    /// `folder`, and `/proc/self` is replaced by the thread's own folder in `/proc`.
     fn read_path(&self, folder: i32, address: u64) -> Option<PathBuf> {
-        let own = &self.own;
-        let base = if folder == libc::AT_FDCWD { own.join("cwd") } else { own.join(format!("fd/{folder}")) };
+        let proc_folder = &self.proc_folder;
+        let base = if folder == libc::AT_FDCWD {
+            proc_folder.join("cwd")
+        } else {
+            proc_folder.join(format!("fd/{folder}"))
+        };
         let mut bytes = [0; libc::PATH_MAX as usize];
         let length = if address == 0 { 0 } else { self.memory.read_at(&mut bytes, address).ok()? };
         let path = Path::new(OsStr::from_bytes(bytes[..length].split(|byte| *byte == 0).next()?));
         let aliases = [("/proc/self", ""), ("/proc/thread-self", ""), ("/dev/fd", "fd")];
         let aliased = (aliases.iter())
-            .find_map(|(alias, inside)| Some(own.join(inside).join(path.strip_prefix(alias).ok()?)));
+            .find_map(|(alias, inside)| Some(proc_folder.join(inside).join(path.strip_prefix(alias).ok()?)));
         // Collecting drops the trailing slash that joining an empty path leaves.
         Some(aliased.unwrap_or_else(|| base.join(path)).components().collect())
     }

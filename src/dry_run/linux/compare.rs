@@ -14,19 +14,19 @@ use crate::disk::change::{Change, ChangeKind, Size};
 use crate::error::describe;
 use crate::text::escape::escape;
 
-/// The largest file whose new content is sent to the caller, for diffs.
-const MAX_CONTENT: u64 = 1 << 20;
-/// No more contents are sent to the caller once they add up to this many bytes.
-const MAX_CONTENTS: usize = 32 << 20;
+/// The largest file whose new content is included in the report, for diffs.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// No more file contents are included in the report once they add up to this many bytes.
+const MAX_TOTAL_BYTES: usize = 32 << 20;
 
 /// A path in the overlay that is yet to be compared with the disk.
 struct Visit {
     path: PathBuf,
     /// The path on the disk that `path` is compared with. The two are equal, unless a folder above is reported as
     /// moved.
-    place: PathBuf,
-    /// The path on the disk that the entry came from, going by the renames of the folders above it. A rename of the
-    /// entry itself is looked up separately.
+    on_disk: PathBuf,
+    /// The path that the entry had on the disk before the command renamed any folder above it. A rename of the entry
+    /// itself is looked up separately.
     origin: PathBuf,
     /// If this path is inside a new folder, the index of the change that creates that folder. That change covers this
     /// path too.
@@ -37,10 +37,10 @@ struct Visit {
 struct Comparison<'a> {
     fixer: &'a mut OverlayFixer,
     changes: Vec<Change>,
-    /// Changes that delete or alter what is at a path on the disk, each with that path. If the old file turns out to
-    /// have been moved elsewhere, its deletion is dropped, and an alteration becomes a creation.
+    /// The deletions and modifications, each with the path on the disk that it affects. If that path's file turns out
+    /// to have been moved elsewhere, its deletion is dropped, and a modification becomes a creation.
     losses: Vec<(PathBuf, Change)>,
-    /// The files that were created or changed, whose contents may be sent to the caller.
+    /// The files that were created or changed, whose contents may be included in the report.
     written: Vec<PathBuf>,
     pending: Vec<Visit>,
 }
@@ -49,7 +49,7 @@ struct Comparison<'a> {
 pub fn changes(fixer: &mut OverlayFixer) -> (FinishedRun, Vec<u8>) {
     let visit = |path: &PathBuf| Visit {
         path: path.clone(),
-        place: path.clone(),
+        on_disk: path.clone(),
         origin: path.clone(),
         within: None,
     };
@@ -69,8 +69,8 @@ pub fn changes(fixer: &mut OverlayFixer) -> (FinishedRun, Vec<u8>) {
     let moved: HashSet<PathBuf> = changes.iter().filter_map(|change| change.from.clone()).collect();
     let arrived: HashSet<PathBuf> =
         changes.iter().filter(|it| it.from.is_some()).map(|it| it.path.clone()).collect();
-    for (place, loss) in losses {
-        if !moved.contains(&place) {
+    for (on_disk, loss) in losses {
+        if !moved.contains(&on_disk) {
             changes.push(loss);
         } else if loss.kind != ChangeKind::Delete && !arrived.contains(&loss.path) {
             changes.push(Change { kind: ChangeKind::Create, ..loss });
@@ -79,14 +79,14 @@ pub fn changes(fixer: &mut OverlayFixer) -> (FinishedRun, Vec<u8>) {
     changes.sort_by_cached_key(|change| (change.path.clone(), change.kind != ChangeKind::Delete));
 
     let (mut findings, mut bytes) = (FinishedRun::default(), Vec::new());
-    // Edits come before the files of new folders, which can be many.
+    // The contents of edited files are taken first, since the many files of a new folder could use up the size limit.
     let listed =
         changes.iter().filter(|change| matches!(change.kind, ChangeKind::Modify | ChangeKind::Append));
     let mut seen = HashSet::new();
     for path in listed.map(|change| &change.path).chain(&written) {
-        let is_small = stat(path).is_some_and(|info| info.is_file() && info.len() <= MAX_CONTENT);
+        let is_small = stat(path).is_some_and(|info| info.is_file() && info.len() <= MAX_FILE_BYTES);
         if is_small
-            && bytes.len() < MAX_CONTENTS
+            && bytes.len() < MAX_TOTAL_BYTES
             && seen.insert(path)
             && let Ok(content) = fs::read(path)
         {
@@ -111,9 +111,10 @@ fn stat_real(path: &Path) -> Option<Metadata> {
 }
 
 impl Comparison<'_> {
+    /// Compares one path with the disk, records how it changed, and queues its entries if it is a folder.
     fn visit(&mut self, visit: &Visit) -> io::Result<()> {
-        let Visit { path, place, within, .. } = visit;
-        let old = if within.is_some() { None } else { stat_real(place) };
+        let Visit { path, on_disk, within, .. } = visit;
+        let old = if within.is_some() { None } else { stat_real(on_disk) };
         // The command can neither create nor replace the root of an overlay. So if the disk has no folder there,
         // another process has removed it during the dry run.
         if self.fixer.overlays.layers.contains_key(path) && !old.as_ref().is_some_and(Metadata::is_dir) {
@@ -121,7 +122,8 @@ impl Comparison<'_> {
         }
         let new = match fs::symlink_metadata(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                self.losses.extend(old.map(|old| (place.clone(), change(ChangeKind::Delete, place, &old))));
+                self.losses
+                    .extend(old.map(|old| (on_disk.clone(), change(ChangeKind::Delete, on_disk, &old))));
                 return Ok(());
             }
             new => new?,
@@ -133,30 +135,30 @@ impl Comparison<'_> {
         // Otherwise the files in it are reported as moved.
         let source = stat_real(&origin).filter(|source| {
             let is_folder = |info: Option<&Metadata>| info.is_some_and(Metadata::is_dir);
-            origin != *place
+            origin != *on_disk
                 && source.file_type() == new.file_type()
                 && !(new.is_dir() && (is_folder(old.as_ref()) || is_folder(stat(&origin).as_ref())))
         });
         let is_same_kind = old.as_ref().is_some_and(|old| old.is_dir() == new.is_dir());
         if let Some(old) = old.as_ref().filter(|_| !is_same_kind) {
-            self.losses.push((place.clone(), change(ChangeKind::Delete, place, old)));
+            self.losses.push((on_disk.clone(), change(ChangeKind::Delete, on_disk, old)));
         }
         let mut inner =
-            Visit { path: path.clone(), place: place.clone(), origin: origin.clone(), within: None };
+            Visit { path: path.clone(), on_disk: on_disk.clone(), origin: origin.clone(), within: None };
         match (source, old.filter(|_| is_same_kind)) {
             (Some(source), replaced) => {
                 self.losses
-                    .extend(replaced.map(|old| (place.clone(), change(ChangeKind::Modify, path, &old))));
+                    .extend(replaced.map(|old| (on_disk.clone(), change(ChangeKind::Modify, path, &old))));
                 self.changes
                     .push(Change { from: Some(origin.clone()), ..change(ChangeKind::Move, path, &new) });
                 if let Some(kind) = self.difference(path, &new, &origin, &source)? {
                     self.changes.push(change(kind, path, &new));
                 }
-                inner.place = origin;
+                inner.on_disk = origin;
             }
             (None, Some(old)) => {
-                if let Some(kind) = self.difference(path, &new, place, &old)? {
-                    self.losses.push((place.clone(), change(kind, path, &new)));
+                if let Some(kind) = self.difference(path, &new, on_disk, &old)? {
+                    self.losses.push((on_disk.clone(), change(kind, path, &new)));
                     self.written.push(path.clone());
                 }
             }
@@ -166,8 +168,8 @@ impl Comparison<'_> {
     }
 
     /// Returns the path on the disk that a file was renamed from, given the file's metadata in the upper layer. Renames
-    /// are recorded by inode, which hard links share. So the record is ignored for a link that stayed in place, and
-    /// while the old path still has that inode.
+    /// are recorded by inode, which hard links share. So the record is ignored if this path is a hard link that stayed
+    /// in place, or if the old path still has the inode.
     fn renamed_from(&self, upper: &Metadata, visit: &Visit) -> Option<&PathBuf> {
         let origin = self.fixer.origins.get(&upper.ino())?;
         let identity = |path: &Path| stat(real(path)).map(|info| (info.dev(), info.ino()));
@@ -198,19 +200,19 @@ impl Comparison<'_> {
         let touched = overlays.upper_path(&folder.path).and_then(|upper| files::names(upper).ok());
         let mut names: BTreeSet<_> = touched.into_iter().flatten().collect();
         let present: HashSet<_> = files::names(&folder.path).unwrap_or_default().into_iter().collect();
-        if folder.origin != folder.place {
+        if folder.origin != folder.on_disk {
             names.extend(present.iter().cloned());
         }
         // If a folder was replaced, the upper layer has no whiteouts for its old entries, so those are listed from the
         // disk.
         if folder.within.is_none() && self.is_replaced(folder) {
             names.extend(
-                files::names(real(&folder.place))?.into_iter().filter(|name| !present.contains(name)),
+                files::names(real(&folder.on_disk))?.into_iter().filter(|name| !present.contains(name)),
             );
         }
         let visits = names.iter().map(|name| Visit {
             path: folder.path.join(name),
-            place: folder.place.join(name),
+            on_disk: folder.on_disk.join(name),
             origin: folder.origin.join(name),
             within: folder.within,
         });
@@ -218,21 +220,21 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    /// Returns whether `folder` was moved or replaced, so that the entries of the folder on the disk no longer show
-    /// through the overlay. If they still do, an entry that the overlay lacks was added to the disk by another process
-    /// meanwhile.
+    /// Returns whether `folder` was moved or replaced, so that the disk's entries no longer show through the overlay.
+    /// Only then did the command delete an entry that the disk has and the overlay lacks. Otherwise another process
+    /// added that entry meanwhile.
     fn is_replaced(&self, folder: &Visit) -> bool {
-        folder.path != folder.place
-            || folder.origin != folder.place
+        folder.path != folder.on_disk
+            || folder.origin != folder.on_disk
             || self.fixer.overlays.is_opaque(&folder.path)
     }
 
-    /// Returns how the file or folder at `path` in the overlay differs from the one at `place` on the disk, if it does.
+    /// Returns how the file or folder at `path` in the overlay differs from the disk's file at `on_disk`, if it does.
     fn difference(
         &mut self,
         path: &Path,
         new: &Metadata,
-        place: &Path,
+        on_disk: &Path,
         old: &Metadata,
     ) -> io::Result<Option<ChangeKind>> {
         let Some(upper) = self.fixer.overlays.upper(path) else { return Ok(None) };
@@ -244,15 +246,15 @@ impl Comparison<'_> {
         let kind = if new.file_type() != old.file_type() {
             Some(ChangeKind::Modify)
         } else if new.is_symlink() {
-            (fs::read_link(path)? != fs::read_link(real(place))?).then_some(ChangeKind::Modify)
+            (fs::read_link(path)? != fs::read_link(real(on_disk))?).then_some(ChangeKind::Modify)
         } else if new.is_file() {
-            self.content_difference(path, &upper, place, old)
+            self.content_difference(path, &upper, on_disk, old)
         } else {
             None
         };
         let kind =
-            kind.or_else(|| self.metadata_differs(path, new, place, old).then_some(ChangeKind::Metadata));
-        if kind.is_some() && self.fixer.split.contains(&upper.ino()) {
+            kind.or_else(|| self.metadata_differs(path, new, on_disk, old).then_some(ChangeKind::Metadata));
+        if kind.is_some() && self.fixer.with_lost_links.contains(&upper.ino()) {
             self.fixer
                 .caveat(format!("{} has hard links elsewhere, which would change with it", escape(path)));
         }
@@ -264,18 +266,19 @@ impl Comparison<'_> {
         &self,
         path: &Path,
         upper: &Metadata,
-        place: &Path,
+        on_disk: &Path,
         old: &Metadata,
     ) -> Option<ChangeKind> {
         let has_old_data = self.fixer.overlays.has_mark(path, "metacopy");
         let Some(growth) = upper.len().checked_sub(old.len()) else { return Some(ChangeKind::Modify) };
-        let keeps_old = if self.fixer.hollow.contains(&upper.ino()) {
-            // The old content is one hole in this copy, so blocks beyond what an append needs show an overwrite.
+        let keeps_old = if self.fixer.zero_filled.contains(&upper.ino()) {
+            // This copy was made as a sparse file with no data. So if it takes more blocks than an append would need,
+            // the command has overwritten some of it.
             let room_for_growth = if growth == 0 { 0 } else { growth + 2 * upper.blksize() };
             upper.blocks() * 512 <= room_for_growth
         } else {
             let is_as_it_was = growth == 0 && same_mtime(upper, old);
-            has_old_data && is_as_it_was || starts_with(path, &real(place)).unwrap_or(is_as_it_was)
+            has_old_data && is_as_it_was || starts_with(path, &real(on_disk)).unwrap_or(is_as_it_was)
         };
         match (keeps_old, growth) {
             (true, 0) => None,
@@ -284,12 +287,14 @@ impl Comparison<'_> {
         }
     }
 
-    fn metadata_differs(&self, path: &Path, new: &Metadata, place: &Path, old: &Metadata) -> bool {
+    /// Returns whether the time, mode, owner or extended attributes at `path` in the overlay differ from those on the
+    /// disk.
+    fn metadata_differs(&self, path: &Path, new: &Metadata, on_disk: &Path, old: &Metadata) -> bool {
         // A folder's time is ignored, since it changes whenever its entries do.
         if !new.is_dir() && !same_mtime(new, old) {
             return true;
         }
-        let (mut new_xattrs, mut old_xattrs) = (files::xattrs(path), files::xattrs(&real(place)));
+        let (mut new_xattrs, mut old_xattrs) = (files::xattrs(path), files::xattrs(&real(on_disk)));
         if self.fixer.overlays.rootless.is_none() {
             let owner_and_mode = |info: &Metadata| (info.uid(), info.gid(), info.mode());
             return owner_and_mode(new) != owner_and_mode(old) || new_xattrs != old_xattrs;
@@ -302,7 +307,7 @@ impl Comparison<'_> {
                 name.starts_with(b"user.") || !is_foreign(old) && name.starts_with(b"system.")
             });
         }
-        new.mode() & 0o7777 != files::mode_for_copy(place, old) || new_xattrs != old_xattrs
+        new.mode() & 0o7777 != files::mode_for_copy(on_disk, old) || new_xattrs != old_xattrs
     }
 }
 

@@ -16,8 +16,8 @@ use crate::platform::linux::isolate::set_read_only;
 /// The folder that a dry run uses in place of a sandbox's private temp folder.
 pub const PRIVATE_TEMP: &str = "/dev/tmp";
 
-/// Hides each fenced path in the new root, or makes it read-only, by mounting over it. With no sandbox, guard's config
-/// is read-only and its store is hidden.
+/// Applies the sandbox's fences, its per-path access rules, by mounting over each path in the new root. With no
+/// sandbox, guard's config is made read-only and its store is hidden.
 pub fn apply(request: &Request) -> io::Result<()> {
     let own = [
         Fence { path: request.places.config_dir.clone(), access: Access::Read },

@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use crate::disk::meta::{self, Xattrs};
 
 /// Where the tmpfs for the overlays' upper layers is mounted. Every system has this folder, and the dry run does not
-/// need its contents.
+/// need the contents that the mount hides.
 pub const SCRATCH: &str = "/dev/pts";
 
 /// The folder in which the overlays are assembled, and which then becomes the command's root.
@@ -48,13 +48,13 @@ pub fn allows(path: &Path, access: rustix::fs::Access) -> bool {
     matches!(rustix::fs::access(real(path), access), Ok(()) | Err(Errno::ROFS))
 }
 
-/// Returns whether the file's owner or group is not the caller's, in a dry run without root. The user namespace of such
-/// a run shows the caller's ids as 0. overlayfs cannot copy a file with other ids to its upper layer.
+/// Returns whether the file's owner or group is not the user's, in a dry run without root. The user namespace of such a
+/// run shows the user's ids as 0. overlayfs cannot copy a file with other ids to its upper layer.
 pub fn is_foreign(info: &Metadata) -> bool {
     info.uid() != 0 || info.gid() != 0
 }
 
-/// Returns the mode for a copy that the caller will own. Its owner bits grant the access that the caller has to the
+/// Returns the mode for a copy that the user will own. Its owner bits grant the access that the user has to the
 /// original on the disk.
 pub fn mode_for_copy(path: &Path, info: &Metadata) -> u32 {
     use rustix::fs::Access;
@@ -94,7 +94,7 @@ pub enum Fill {
 
 /// Creates a copy of `from` at `to`, with the original's times and extended attributes and the given `mode`. A folder
 /// is created empty.
-pub fn imitate(from: &Path, info: &Metadata, to: &Path, mode: u32, fill: Fill) -> io::Result<()> {
+pub fn copy_entry(from: &Path, info: &Metadata, to: &Path, mode: u32, fill: Fill) -> io::Result<()> {
     match FileType::from_raw_mode(info.mode()) {
         FileType::Symlink => {
             std::os::unix::fs::symlink(fs::read_link(from)?, to)?;

@@ -18,7 +18,7 @@ use crate::text::escape::escape;
 
 const MAX_CAVEATS: usize = 20;
 /// The largest file that is copied into memory when it is only renamed or given a new mode.
-const MAX_IDLE_COPY: u64 = 32 << 20;
+const MAX_UNWRITTEN_COPY: u64 = 32 << 20;
 /// The most entries of each folder tree that are searched for a file's hard links.
 const MAX_LINK_SEARCH: usize = 200_000;
 
@@ -37,13 +37,15 @@ pub enum CopyUpReason {
 /// Its records are keyed by a file's inode number in the upper layer, which stays the same through renames.
 pub struct OverlayFixer {
     pub overlays: OverlayTree,
+    /// The reasons found so far why a real run could differ from this dry run.
     pub caveats: Vec<String>,
     /// The path that each file had before the command renamed it.
     pub origins: HashMap<u64, PathBuf>,
     /// The files that were too big to copy up, and whose copies hold only zeros.
-    pub hollow: HashSet<u64>,
-    /// The files with hard links that could not be found, and that therefore do not change along with them.
-    pub split: HashSet<u64>,
+    pub zero_filled: HashSet<u64>,
+    /// The copied-up files whose other hard links could not all be found. Those links do not change along with the
+    /// copy.
+    pub with_lost_links: HashSet<u64>,
     workspace: PathBuf,
     /// The folders that have been searched for hard links.
     searched: HashSet<PathBuf>,
@@ -57,8 +59,8 @@ impl OverlayFixer {
             overlays,
             caveats: Vec::new(),
             origins: HashMap::new(),
-            hollow: HashSet::new(),
-            split: HashSet::new(),
+            zero_filled: HashSet::new(),
+            with_lost_links: HashSet::new(),
             workspace: places.workspace.clone(),
             searched: HashSet::new(),
             links: HashMap::new(),
@@ -99,18 +101,19 @@ impl OverlayFixer {
         if !is_permitted || is_written && !info.is_file() || stat(real(&origin)).is_none() {
             return;
         }
-        let twins = if info.nlink() > 1 { self.other_names(&origin) } else { Vec::new() };
-        if twins.is_empty() && info.nlink() == 1 && !self.needs_own_copy(&info, purpose) {
+        let other_links = if info.nlink() > 1 { self.find_other_links(&origin) } else { Vec::new() };
+        if other_links.is_empty() && info.nlink() == 1 && !self.needs_own_copy(&info, purpose) {
             return;
         }
-        if self.force_up(path, &info, purpose).is_ok() {
-            let joined = twins.iter().filter(|twin| self.join(path, twin).is_ok()).count();
-            if joined as u64 + 1 < info.nlink() {
-                self.split.extend(self.overlays.upper(path).map(|upper| upper.ino()));
+        if self.copy_up_now(path, &info, purpose).is_ok() {
+            let relinked = other_links.iter().filter(|link| self.relink(path, link).is_ok()).count();
+            if relinked as u64 + 1 < info.nlink() {
+                self.with_lost_links.extend(self.overlays.upper(path).map(|upper| upper.ino()));
             }
         }
     }
 
+    /// Returns whether the file's content would take too much of the tmpfs, so that its copy must hold zeros instead.
     fn is_too_big(&self, info: &Metadata, purpose: CopyUpReason) -> bool {
         let is_short_of_room = || {
             let space = rustix::fs::statvfs(real(SCRATCH));
@@ -123,17 +126,20 @@ impl OverlayFixer {
             _ if !info.is_file() || info.len() < 4096 => false,
             CopyUpReason::Overwrite => false,
             CopyUpReason::Write => is_short_of_room(),
-            // With root, the overlay copies only the metadata for these purposes, so the size does not matter.
-            _ => self.overlays.rootless.is_some() && (info.len() > MAX_IDLE_COPY || is_short_of_room()),
+            // With root, the overlay copies only the metadata for a rename or a change of attributes, so the size does
+            // not matter.
+            _ => self.overlays.rootless.is_some() && (info.len() > MAX_UNWRITTEN_COPY || is_short_of_room()),
         }
     }
 
+    /// Returns whether guard must make the file's copy in the upper layer itself, and cannot leave that to the kernel.
     fn needs_own_copy(&self, info: &Metadata, purpose: CopyUpReason) -> bool {
         self.overlays.rootless.is_some() && is_foreign(info) || self.is_too_big(info, purpose)
     }
 
-    /// Gets `path` into the upper layer. If the kernel can copy it, setting its times is enough to cause that.
-    fn force_up(&mut self, path: &Path, info: &Metadata, purpose: CopyUpReason) -> io::Result<()> {
+    /// Copies `path` to the upper layer. If the kernel can make the copy, setting the file's times is enough to trigger
+    /// it.
+    fn copy_up_now(&mut self, path: &Path, info: &Metadata, purpose: CopyUpReason) -> io::Result<()> {
         if !self.needs_own_copy(info, purpose) {
             return files::set_times(path, info);
         }
@@ -141,13 +147,13 @@ impl OverlayFixer {
         let origin = self.origin(path);
         replace(path, |spare| {
             if self.overlays.rootless.is_some() {
-                return files::imitate(path, info, spare, files::mode_for_copy(&origin, info), fill);
+                return files::copy_entry(path, info, spare, files::mode_for_copy(&origin, info), fill);
             }
-            files::imitate(path, info, spare, info.mode() & 0o7777, fill)?;
+            files::copy_entry(path, info, spare, info.mode() & 0o7777, fill)?;
             std::os::unix::fs::lchown(spare, Some(info.uid()), Some(info.gid()))
         })?;
         if fill == Fill::Zeros {
-            self.hollow.extend(self.overlays.upper(path).map(|upper| upper.ino()));
+            self.zero_filled.extend(self.overlays.upper(path).map(|upper| upper.ino()));
             self.caveat(
                 "some files were too big to copy, and read as zeros once the command had touched them",
             );
@@ -155,10 +161,10 @@ impl OverlayFixer {
         Ok(())
     }
 
-    /// Makes `twin` a hard link to the copy at `path`, since the two are hard links on the disk.
-    fn join(&self, path: &Path, twin: &Path) -> io::Result<()> {
-        match (self.overlays.upper(twin), stat(twin)) {
-            (None, Some(_)) => replace(twin, |spare| fs::hard_link(path, spare)),
+    /// Makes `link` a hard link to the copy at `path`, since the two are hard links on the disk.
+    fn relink(&self, path: &Path, link: &Path) -> io::Result<()> {
+        match (self.overlays.upper(link), stat(link)) {
+            (None, Some(_)) => replace(link, |spare| fs::hard_link(path, spare)),
             // The command has removed or replaced this name.
             (Some(_), _) => Ok(()),
             (None, None) => Err(io::ErrorKind::NotFound.into()),
@@ -166,7 +172,7 @@ impl OverlayFixer {
     }
 
     /// Finds a file's other hard links. Nothing lists them, so the likely folders are searched, each once.
-    fn other_names(&mut self, origin: &Path) -> Vec<PathBuf> {
+    fn find_other_links(&mut self, origin: &Path) -> Vec<PathBuf> {
         let Some(info) = stat(real(origin)) else { return Vec::new() };
         let key = (info.dev(), info.ino());
         let likely = [origin.parent(), Some(&*self.workspace), self.workspace.parent()];
@@ -210,7 +216,8 @@ impl OverlayFixer {
             let _ = files::set_times(path, &info);
         }
         if let Some(upper) = self.overlays.upper(path) {
-            // Hard links share one entry in `origins`, so the name that is moving now takes it over.
+            // Hard links share one entry in `origins`, so the entry is overwritten with the link that is being renamed
+            // now.
             self.origins.insert(upper.ino(), origin);
         }
     }
@@ -227,7 +234,7 @@ impl OverlayFixer {
                 let mode =
                     if is_foreign(&info) { files::mode_for_copy(path, &info) } else { info.mode() & 0o7777 };
                 replace(path, |spare| {
-                    files::imitate(path, &info, spare, mode, Fill::Content)?;
+                    files::copy_entry(path, &info, spare, mode, Fill::Content)?;
                     files::names(path)?
                         .iter()
                         .try_for_each(|name| fs::rename(path.join(name), spare.join(name)))?;

@@ -46,8 +46,8 @@ enum Ending {
     Restart(Preparation),
 }
 
-/// Runs the keeper, the process that makes the namespaces and starts init in them. It stays in the caller's process
-/// group, so Ctrl-C ends it, and the whole dry run with it.
+/// Runs the keeper, the process that makes the namespaces and starts init in them. The keeper stays in the process
+/// group of guard's main process, so Ctrl-C ends it, and the whole dry run with it.
 pub fn run_keeper(attempt: Attempt, descriptors: Vec<OwnedFd>) {
     let keep = Vec::from_iter(descriptors.iter().map(AsRawFd::as_raw_fd));
     let Ok(descriptors) = <[OwnedFd; 3]>::try_from(descriptors) else { return };
@@ -70,7 +70,7 @@ fn start_init(attempt: &Attempt, pipes: Pipes) -> u8 {
 }
 
 /// Moves this process into new namespaces. If that needs a user namespace too, as it does without root, this returns
-/// the caller's real ids.
+/// the user's real ids.
 fn enter_namespaces() -> io::Result<Option<Rootless>> {
     let namespaces = UnshareFlags::NEWNS
         | UnshareFlags::NEWPID
@@ -121,9 +121,9 @@ fn run_init(attempt: &Attempt, rootless: Option<Rootless>, pipes: &Pipes) -> Res
     }
 }
 
-/// Starts a new session, which has no terminal. Fails if the caller has already died.
+/// Starts a new session, which has no terminal. Fails if guard's main process has already died.
 fn detach(report: &PipeWriter) -> io::Result<()> {
-    // If the caller died before the parent-death signals were set up, the report's pipe has no reader.
+    // If the main process died before the parent-death signals were set up, the report's pipe has no reader.
     let mut pipe = [PollFd::new(report, PollFlags::OUT)];
     rustix::event::poll(&mut pipe, Some(&TICK))?;
     if pipe[0].revents().contains(PollFlags::ERR) {
@@ -155,6 +155,8 @@ fn start(attempt: &Attempt, rootless: Option<Rootless>, pipes: &Pipes) -> io::Re
     Ok((shell, listener.ok_or_else(|| io::Error::other(failure.trim()))?))
 }
 
+/// Confines this process, sends its seccomp listener to init, and replaces the process with bash. It returns only on
+/// failure.
 fn become_shell(
     attempt: &Attempt,
     rootless: Option<Rootless>,
@@ -163,7 +165,8 @@ fn become_shell(
 ) -> io::Result<std::convert::Infallible> {
     let request = &attempt.request;
     if let Some(ids) = rootless {
-        // A process in a chroot may not make a user namespace, so step out to the real root for it.
+        // A process in a chroot may not make a user namespace, so this one goes back to the real root, which is its
+        // current folder, while it makes the namespace.
         rustix::process::chroot(".")?;
         isolate::unshare(UnshareFlags::NEWUSER)?;
         map_ids(&format!("{} 0 1", ids.uid), &format!("{} 0 1", ids.gid))?;
@@ -205,7 +208,7 @@ fn serve(
         if !waits[0].revents().contains(PollFlags::IN) {
             inspector.check_space();
         } else if let Some(held) = listener.receive() {
-            match inspector.look_at(&held) {
+            match inspector.inspect(&held) {
                 Answer::Proceed => listener.reply(held.id, Reply::Continue),
                 Answer::Fail(errno) => listener.reply(held.id, Reply::Fail(errno)),
                 Answer::Restart(preparation) => return Ok(Ending::Restart(preparation)),

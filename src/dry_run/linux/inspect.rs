@@ -17,10 +17,12 @@ use crate::preview::is_device;
 use crate::text::escape::escape;
 use crate::text::words;
 
-/// The sockets through which the C library looks up user names. It works without them, so they earn no warning.
+/// The sockets through which the C library looks up user names. The lookups work without these sockets, so a failure to
+/// reach them is not reported.
 const NAME_SERVICES: [&str; 3] = ["/run/nscd", "/run/systemd/userdb", "/var/lib/sss"];
 
-/// What init does with a trapped call.
+/// What the dry run does with a trapped system call: let it proceed, fail it with an `errno`, or start the command
+/// again.
 pub enum Answer {
     Proceed,
     Fail(i32),
@@ -48,10 +50,12 @@ impl CallInspector {
         Self { fixer, prepared: attempt.preparations.clone(), may_restart: attempt.may_restart }
     }
 
-    pub fn look_at(&mut self, held: &Notification) -> Answer {
+    /// Prepares the overlays for a trapped system call, and returns how to answer the call.
+    pub fn inspect(&mut self, held: &Notification) -> Answer {
         calls::intent(held).and_then(|intent| self.prepare_for(intent).err()).unwrap_or(Answer::Proceed)
     }
 
+    /// Notes that a real run could differ, if the tmpfs for the upper layers is full.
     pub fn check_space(&mut self) {
         if let Ok(space) = rustix::fs::statvfs(real(SCRATCH))
             && (space.f_bavail == 0 || space.f_favail < 2)
@@ -125,7 +129,7 @@ impl CallInspector {
     }
 
     /// Checks that the folders above `path` can be changed on the overlay. If not, this asks for a restart that repairs
-    /// them, or records a caveat.
+    /// them, or notes that a real run could differ.
     fn ensure_changeable(&mut self, path: &Path) -> Prepared {
         let overlays = &self.fixer.overlays;
         if let Some(place) = overlays.left_out.iter().find(|place| path.starts_with(place)) {
@@ -146,9 +150,9 @@ impl CallInspector {
             return Ok(());
         }
         let untouched = path.ancestors().take_while(|folder| overlays.upper(folder).is_none());
-        let mut stuck =
+        let mut foreign =
             untouched.filter(|folder| stat(folder).is_some_and(|info| info.is_dir() && is_foreign(&info)));
-        let Some(folder) = stuck.next() else { return Ok(()) };
+        let Some(folder) = foreign.next() else { return Ok(()) };
         let parent = path.parent().unwrap_or(path);
         let is_ours = stat(path).is_some_and(|info| info.uid() == 0);
         if !is_ours && ![path, parent].iter().any(|path| files::allows(path, Access::WRITE_OK)) {
@@ -163,8 +167,8 @@ impl CallInspector {
     /// Checks that `path` can be removed or replaced on the overlay, and refuses the call if a sticky folder forbids
     /// that.
     fn ensure_removable(&mut self, path: &Path) -> Prepared {
-        // The sticky bit's rule is enforced here. The caller owns the copy of a folder like `/tmp`, so the kernel
-        // would not enforce it.
+        // The sticky bit's rule is enforced here. The kernel would not enforce it, since in the overlay the user owns
+        // the copy of a folder like `/tmp`.
         if let (Some(_), Some(parent)) = (self.fixer.overlays.rootless, path.parent())
             && stat(real(parent)).is_some_and(|info| info.mode() & 0o1000 != 0 && info.uid() != 0)
             && stat(real(path)).is_some_and(|info| info.uid() != 0)
@@ -187,7 +191,8 @@ impl CallInspector {
         }
     }
 
-    /// Records a caveat if `from` and `to` are on one filesystem on the disk, but on different overlays in the dry run.
+    /// Notes that a real run could differ, if `from` and `to` are on one filesystem on the disk, but on different
+    /// overlays in the dry run.
     fn check_one_layer(&mut self, from: &Path, to: &Path) {
         let overlays = &self.fixer.overlays;
         let real_mount = |path: &Path| {
@@ -205,13 +210,14 @@ impl CallInspector {
         }
     }
 
+    /// Prepares `path` to be renamed. If a folder cannot be rebuilt while the command runs, this asks for a restart.
     fn make_movable(&mut self, path: &Path) -> Prepared {
         if self.fixer.needs_rebuild(path) {
-            let has_stuck_folder = walkdir::WalkDir::new(path).into_iter().flatten().any(|entry| {
+            let has_foreign_folder = walkdir::WalkDir::new(path).into_iter().flatten().any(|entry| {
                 entry.file_type().is_dir() && stat(entry.path()).is_some_and(|info| is_foreign(&info))
             });
             // Rebuilding replaces the folder, so a process that has it open would be left in the deleted original.
-            if has_stuck_folder || is_in_use(path) {
+            if has_foreign_folder || is_in_use(path) {
                 let caveat =
                     format!("{} was in use when it was moved, which a dry run cannot follow", escape(path));
                 self.restart(Preparation::Rebuild(path.into()), caveat)?;
@@ -222,7 +228,7 @@ impl CallInspector {
     }
 
     /// Asks for the command to be run again with `preparation` done first. If that has been tried, or no restarts are
-    /// left, this records the caveat `otherwise`.
+    /// left, this records `otherwise` as a reason why a real run could differ.
     fn restart(&mut self, preparation: Preparation, otherwise: String) -> Prepared {
         if self.may_restart && !self.prepared.contains(&preparation) {
             return Err(Answer::Restart(preparation));

@@ -1,4 +1,5 @@
-//! The caller's side of a dry run: it starts the isolated processes and collects what they found.
+//! The side of a dry run that stays in the caller, guard's main process. It starts the isolated processes and collects
+//! what they found.
 //!
 //! ```text
 //! caller ─ keeper (makes the namespaces) ─ init (mounts, watches, compares) ─ bash
@@ -37,12 +38,12 @@ use crate::error::{Context, Error, ErrorKind, OrLog, Result};
 use crate::platform::linux::filter::Filter;
 use crate::platform::subprocess;
 
-/// This many bytes are kept from the start and from the end of each output stream.
+/// How many bytes are kept from the start, and again from the end, of each output stream.
 const KEPT_OUTPUT: usize = 512 << 10;
 /// The most restarts of one dry run. Some repairs to the overlays are possible only before the command starts, so the
 /// command is run again when it turns out to need such a repair.
 const MAX_RESTARTS: usize = 12;
-/// How long init may take, after the command's time limit, to find the changes and report them.
+/// How long the dry run's init process may take, after the command's time limit, to find the changes and report them.
 const TIME_TO_COMPARE: Duration = Duration::from_secs(60);
 
 /// The command to try, with the settings that stay the same across restarts.
@@ -69,6 +70,7 @@ impl subprocess::Request for Attempt {
     const KIND: &'static str = "dry run";
 }
 
+/// Runs the command on overlays, and starts it again on fresh ones each time that it needs a repair to be made first.
 pub fn dry_run(request: &Request, timeout: Option<Duration>) -> Result<DryRun> {
     let (start, mut preparations) = (Instant::now(), Vec::new());
     check_listener()?;
@@ -117,7 +119,7 @@ impl Attempt {
         let collected = std::thread::scope(|scope| {
             let outputs = [from_stdout, from_stderr].map(|pipe| scope.spawn(|| head_and_tail(pipe)));
             let mut report = Vec::new();
-            if !self.is_answered(&from_init) {
+            if !self.reports_in_time(&from_init) {
                 rustix::process::kill_process(keeper, Signal::KILL).or_log("end a dry run");
                 return Err(io::ErrorKind::TimedOut.into());
             }
@@ -131,7 +133,7 @@ impl Attempt {
 
     /// Waits for the report of the dry run's init process, and returns whether it came in time. Init enforces the
     /// deadline itself, so it is late only if it is stuck on something like a dead network mount.
-    fn is_answered(&self, from_init: &PipeReader) -> bool {
+    fn reports_in_time(&self, from_init: &PipeReader) -> bool {
         let Some(deadline) = self.deadline() else { return true };
         let wait = || {
             let left = deadline.saturating_duration_since(Instant::now()).saturating_add(TIME_TO_COMPARE);

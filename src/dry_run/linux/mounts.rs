@@ -22,20 +22,22 @@ use crate::error::{Context, Error, ErrorKind, Result};
 use crate::platform::linux::isolate::set_read_only;
 use crate::text::escape::escape;
 
-/// The real user and group of a caller who is not root, and whose dry run therefore needs a user namespace.
+/// The real ids of a user who is not root, and whose dry run therefore needs a user namespace.
 ///
-/// That namespace maps the caller to root. Files of other owners then show as `nobody`, and can be distinguished from
-/// the caller's even if the caller is `nobody`. The command itself gets the real ids back.
+/// That namespace maps the user to root. Files of other owners then show as `nobody`, and can be distinguished from the
+/// user's even if the user is `nobody`. The command itself gets the real ids back.
 #[derive(Debug, Clone, Copy)]
 pub struct Rootless {
     pub uid: u32,
     pub gid: u32,
 }
 
+/// The largest size of the tmpfs that holds the upper layers.
 const MAX_SCRATCH_BYTES: u64 = 4 << 30;
-/// Without root, a folder that has a mount below it is copied instead of overlaid. Files in it are copied up to this
-/// size, and larger ones are bind-mounted read-only.
+/// The largest file that is copied when a folder is replicated. Without root, a folder that has a mount below it cannot
+/// be overlaid, so its entries are copied. Larger files are bind-mounted read-only.
 const MAX_REPLICATED_FILE: u64 = 4 << 20;
+/// No more files are copied for replicated folders once the copies add up to this many bytes.
 const MAX_REPLICATED_BYTES: u64 = 128 << 20;
 /// The most entries that one search for other owners' writable folders examines.
 const MAX_ADOPTION_WALK: usize = 50_000;
@@ -149,8 +151,12 @@ impl OverlayTree {
         } else {
             self.overlay(path, path)?;
         }
-        let own = |point: &Path| ["/proc", "/sys", "/dev"].iter().any(|own| point == Path::new(own));
-        nested.iter().filter(|point| !own(point)).for_each(|point| self.cover_or_leave_out(point));
+        let is_kernel_folder =
+            |point: &Path| ["/proc", "/sys", "/dev"].iter().any(|it| point == Path::new(it));
+        nested
+            .iter()
+            .filter(|point| !is_kernel_folder(point))
+            .for_each(|point| self.cover_or_leave_out(point));
         Ok(())
     }
 
@@ -164,7 +170,7 @@ impl OverlayTree {
         }
         self.left_out.push(path.to_owned());
         if info.is_some_and(|info| info.is_file()) || INERT.contains(&kind.as_str()) {
-            // The source is read-only by now, and so a bind mount of it is too.
+            // Every mount of the disk is read-only in this namespace, and so a bind mount of it is too.
             let _ = mount_bind(path, staged(path));
         } else {
             // If this fails too, the command sees the bare mount point.
@@ -198,7 +204,7 @@ impl OverlayTree {
             let Some(info) = stat(&path) else { continue };
             let fits = info.len() <= MAX_REPLICATED_FILE && self.replicated_bytes < MAX_REPLICATED_BYTES;
             let fill = if fits { Fill::Content } else { Fill::Zeros };
-            let made = files::imitate(&path, &info, &copy, files::mode_for_copy(&path, &info), fill);
+            let made = files::copy_entry(&path, &info, &copy, files::mode_for_copy(&path, &info), fill);
             let is_open_folder = info.is_dir() && files::allows(&path, rustix::fs::Access::EXEC_OK);
             if made.is_ok() && (is_open_folder || info.is_file() && !fits) {
                 pending.push(path);
@@ -209,10 +215,11 @@ impl OverlayTree {
         Ok(pending)
     }
 
+    /// Mounts an overlay at `path` in the new root, with `lower` as its lower layer.
     fn overlay(&mut self, path: &Path, lower: &Path) -> io::Result<()> {
         let (upper, work) = (self.new_folder_name(), self.new_folder_name());
         fs::create_dir(&work)?;
-        self.imitate_folder(path, &upper)?;
+        self.copy_folder(path, &upper)?;
         if path == lower {
             self.adopt_below(path, &upper);
         }
@@ -235,12 +242,12 @@ impl OverlayTree {
         Ok(())
     }
 
-    fn imitate_folder(&self, path: &Path, copy: &Path) -> io::Result<()> {
+    fn copy_folder(&self, path: &Path, copy: &Path) -> io::Result<()> {
         let info = fs::symlink_metadata(path)?;
         if self.rootless.is_some() {
-            return files::imitate(path, &info, copy, files::mode_for_copy(path, &info), Fill::Content);
+            return files::copy_entry(path, &info, copy, files::mode_for_copy(path, &info), Fill::Content);
         }
-        files::imitate(path, &info, copy, info.mode() & 0o7777, Fill::Content)?;
+        files::copy_entry(path, &info, copy, info.mode() & 0o7777, Fill::Content)?;
         std::os::unix::fs::chown(copy, Some(info.uid()), Some(info.gid()))
     }
 
@@ -255,13 +262,14 @@ impl OverlayTree {
         folders.sort();
         folders.dedup();
         let copy_of = |folder: &Path| upper.join(folder.strip_prefix(top).unwrap_or(Path::new("")));
-        folders.retain(|folder| self.imitate_folder(folder, &copy_of(folder)).is_ok());
+        folders.retain(|folder| self.copy_folder(folder, &copy_of(folder)).is_ok());
         for folder in folders {
             // A failure is ignored, since the times of folders are never reported as changes.
             let _ = stat(folder).map(|info| files::set_times(&copy_of(folder), &info));
         }
     }
 
+    /// Gives the new root a `/dev` that holds only harmless devices.
     fn add_devices(&mut self) -> io::Result<()> {
         let dev = staged("/dev");
         mount("tmpfs", &dev, "tmpfs", MountFlags::NOSUID, c"mode=755,size=64k")?;
@@ -288,7 +296,7 @@ impl OverlayTree {
 fn make_scratch() -> io::Result<()> {
     rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
     set_read_only(Path::new("/"), true)?;
-    // `/proc` is made writable again, because the command's user namespace is set up through it. Locked mounts
+    // `/proc` is made writable again, because the command's user namespace is set up through it. The separate mounts
     // below it stay read-only.
     let flags = MountFlags::BIND | MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     rustix::mount::mount_remount("/proc", flags, "")?;
@@ -314,7 +322,8 @@ fn folders_to_adopt(attempt: &Attempt) -> Vec<PathBuf> {
     let mut folders = vec![places.cwd.clone(), places.home.clone(), "/tmp".into(), "/var/tmp".into()];
     for preparation in &attempt.preparations {
         let (Preparation::Adopt(folder) | Preparation::Rebuild(folder)) = preparation;
-        // Where one folder is shared with a group, its neighbours usually are too.
+        // If one folder of another owner is writable, as through its group, the folders around it usually are too.
+        // Taking them all now saves a restart for each.
         let shared = |folder: &Path| {
             stat(folder).is_some_and(|info| is_foreign(&info) && info.mode() & 0o1000 == 0)
                 && files::allows(folder, rustix::fs::Access::WRITE_OK)

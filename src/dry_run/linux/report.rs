@@ -1,5 +1,5 @@
-//! The report that a dry run's init process sends to the caller: one line of JSON, then the concatenated contents of
-//! changed files.
+//! The report that a dry run's init process sends to guard's main process: one line of JSON, then the concatenated
+//! contents of changed files.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -18,7 +18,8 @@ const KINDS: [ChangeKind; 6] = {
     [Create, Delete, Modify, Append, Move, Metadata]
 };
 
-/// How an attempt ended. Its paths are `OsString`s, because serde takes a `PathBuf` only if it is UTF-8.
+/// How one run of the command on fresh overlays ended. Its paths are `OsString`s, because serde takes a `PathBuf` only
+/// if it is UTF-8.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Report {
     Failed(String),
@@ -36,7 +37,7 @@ pub enum Preparation {
     Adopt(OsString),
 }
 
-/// The result of a finished dry run, in the form in which it is sent to the caller.
+/// The result of a finished dry run, in the form in which it is sent to guard's main process.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct FinishedRun {
     pub exit_code: Option<u8>,
