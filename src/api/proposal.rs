@@ -60,7 +60,8 @@ impl Proposal {
 
 const COMMAND: &[&str] = &["command", "cmd"];
 
-/// Reads one entry of a batch. The batch's own fields are the defaults for those that the entry lacks.
+/// Reads one entry of a batch. The fields beside `commands`, in `shared`, are the defaults for the fields that the
+/// entry lacks.
 fn batch_entry(entry: &Value, shared: &Map<String, Value>) -> Result<Request> {
     let own = match entry {
         Value::String(command) => Request::new(command),
@@ -130,6 +131,8 @@ fn field<'a>(fields: &'a Map<String, Value>, names: &[&str]) -> Option<&'a Value
     names.iter().find_map(named).map(|(_, value)| value)
 }
 
+/// Returns the string in the first of `names` that is present. A blank string counts as absent, and another type is an
+/// error.
 fn text<'a>(fields: &'a Map<String, Value>, names: &[&str]) -> Result<Option<&'a str>> {
     match field(fields, names) {
         None => Ok(None),

@@ -23,6 +23,7 @@ struct Tool {
     effect: Effect,
 }
 
+/// What a tool may do to files, for the hints that MCP gives clients.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Effect {
     Reads,

@@ -22,7 +22,8 @@ use crate::text::escape::escape;
 /// because `/proc/net/unix` misses a socket that was bound in another network namespace.
 const DAEMONS: [&str; 3] = ["/run/docker.sock", "/run/podman/podman.sock", "/run/containerd/containerd.sock"];
 
-/// How many processes are allowed on top of the user's `--processes` limit, for guard's and bwrap's own.
+/// How many processes are allowed on top of the user's `--processes` limit, for the processes of guard and bwrap
+/// themselves.
 const HELPER_PROCESSES: u64 = 4;
 
 /// The back end that runs commands under `bwrap`.
@@ -60,7 +61,9 @@ impl Bubblewrap {
 
 /// bwrap's flags for a minimal `/dev`, and for a `/proc` that shows only the sandbox's processes.
 const OWN_MOUNTS: [&str; 4] = ["--dev", "/dev", "--proc", "/proc"];
+/// The signals that bwrap itself is made to ignore, so that it lives as long as the command does.
 const WRAPPER_IGNORES: [i32; 4] = [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP];
+/// The words that go before the command, to restore the default handling of the signals that bwrap ignores.
 const RESTORE_SIGNALS: [&str; 3] = ["/usr/bin/env", "--default-signal=INT,QUIT,TERM,HUP", "--"];
 
 impl Backend for Bubblewrap {

@@ -90,8 +90,9 @@ impl Description {
             description.own_folders.push(places.config_dir.clone());
         }
         description.own_folders.push(places.store.clone());
-        // A trash folder in a read-only path is hidden. One inside a writable folder is left for the supervisor to
-        // protect, since Landlock could not hide it.
+        // A trash folder, where guard keeps deleted files, is hidden if it is in a read-only path. A trash folder
+        // inside a writable folder is protected by the supervisor, which traps the command's system calls, since
+        // Landlock could not hide it.
         for trash in config
             .rw
             .iter()
@@ -181,7 +182,8 @@ impl Description {
     }
 
     /// Creates the missing folders that the sandbox needs, such as caches. Fails if a path that the user named is
-    /// missing, and is either a writable path that the command could not create, or a protected path that it could.
+    /// missing and its rule could not hold: the command could not create a path that should be writable, or could
+    /// create a path that should be protected.
     pub fn prepare(&self) -> Result<()> {
         for folder in self.own_folders.iter().filter(|folder| !folder.exists()) {
             store::private_folder(folder).context(|| format!("cannot create {}", escape(folder)))?;

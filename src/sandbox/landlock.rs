@@ -1,8 +1,8 @@
 //! The Landlock back end. Landlock is the Linux kernel's own sandbox, so it needs nothing installed.
 //!
-//! Landlock can only grant rights, each to a whole tree. To hide a path, the folders above it get no right
-//! to read, and their other entries get it one by one. What Landlock does not govern is left to a seccomp
-//! filter (sockets, file flags) and to the supervisor (modes, owners, times and extended attributes).
+//! Landlock can only grant rights, each to a whole tree. To hide a path, the folders above it get no right to read, and
+//! their other entries get it one by one. What Landlock cannot restrict is left to a seccomp filter (sockets, file
+//! flags) and to guard's supervisor, which traps system calls (modes, owners, times and extended attributes).
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -18,8 +18,8 @@ use crate::platform::confinement::{Confinement, NEWEST_KNOWN_ABI, OLDEST_USABLE_
 use crate::platform::linux::filter::{ArgumentTest, Filter};
 use crate::text::escape::escape;
 
-/// The devices that a command may use. The rest of `/dev` is hidden, since root could read any hidden file off a
-/// disk.
+/// The devices that a command may use. The rest of `/dev` is hidden, since root could read any hidden file from the
+/// disk's device.
 const DEVICES: [&str; 8] = ["null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts"];
 /// The folders of the sockets through which the C library looks up host names.
 pub const RESOLVERS: [&str; 2] = ["/run/nscd", "/run/systemd/resolve"];
@@ -27,7 +27,7 @@ pub const RESOLVERS: [&str; 2] = ["/run/nscd", "/run/systemd/resolve"];
 const SYS_FILE_SETATTR: libc::c_long = 469;
 /// The `ioctl` request that sets a file's extended flags and project id.
 const FS_IOC_FSSETXATTR: u32 = 0x401c_5820;
-/// How many processes are allowed on top of the user's `--processes` limit, for guard's own.
+/// How many processes are allowed on top of the user's `--processes` limit, for guard's own processes.
 const HELPER_PROCESSES: u64 = 2;
 
 /// The back end that uses Linux's Landlock.
@@ -53,6 +53,7 @@ impl Landlock {
         Ok(Self { governs_unix_sockets: supports(AccessFs::ResolveUnix.into()) })
     }
 
+    /// Returns the seccomp filter that refuses the system calls that Landlock cannot restrict.
     fn filter(&self, allowed: &Description) -> Filter {
         let mut filter = Filter::new();
         filter.refuse_escape_routes();
@@ -105,6 +106,7 @@ fn check_nesting(allowed: &Description) -> Result<()> {
     Ok(())
 }
 
+/// The rights that Landlock grants on a path and all below it.
 type Grant = (PathBuf, BitFlags<AccessFs>);
 
 fn grants(allowed: &Description) -> Vec<Grant> {

@@ -1,4 +1,4 @@
-//! Limits on memory, CPU time and processes, and their enforcement as resource limits.
+//! Limits on memory, CPU time and processes, and their enforcement with `setrlimit`.
 
 use crate::capture::CommandSpec;
 use crate::config::SandboxConfig;

@@ -115,8 +115,8 @@ impl Sandbox {
         Ok(Some(Self { backend, allowed, temp: OnceLock::new(), on_terminal: false }))
     }
 
-    /// Tells the sandbox that commands will get this process's stdin and stdout. If those are a terminal, a container
-    /// gets one too.
+    /// Tells the sandbox that commands will get this process's stdin and stdout. If both are a terminal, a container is
+    /// given a terminal too.
     pub fn inherit_streams(&mut self) {
         self.on_terminal = stdin().is_terminal() && stdout().is_terminal();
     }

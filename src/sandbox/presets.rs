@@ -1,4 +1,4 @@
-//! The paths that are hidden by default, and those that build tools need to write.
+//! The paths that a sandbox hides by default, and the paths that `--preset` makes writable for a build tool.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -111,7 +111,8 @@ pub fn writable(preset: &str, places: &Places) -> Result<Vec<PathBuf>> {
 /// Returns the git folder of a workspace that is a linked work tree or a submodule, and whose `.git` is therefore a
 /// file that points outside the workspace.
 ///
-/// A sandboxed command can rewrite that file to point anywhere, so the git folder counts only if it points back.
+/// A sandboxed command can rewrite that file to point anywhere, so the git folder counts only if it points back to the
+/// workspace.
 fn repository_elsewhere(workspace: &Path) -> Option<PathBuf> {
     let read = |path: PathBuf| fs::read_to_string(path).ok();
     let pointer = read(workspace.join(".git"))?;

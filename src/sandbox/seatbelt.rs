@@ -11,8 +11,8 @@ use crate::error::{Error, ErrorKind, Result};
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 
-/// The start of the profile, which allows what any command-line program needs. Where rules overlap, the last one
-/// decides.
+/// The start of the Seatbelt profile, which allows what any command-line program needs. Where rules overlap, the last
+/// one decides.
 const BASE: &str = r#"(version 1)
 (deny default)
 (deny process-info*)
@@ -21,8 +21,8 @@ const BASE: &str = r#"(version 1)
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo" "com.apple.system.logger" "com.apple.logd" "com.apple.bsd.dirhelper"))
 "#;
 
-/// The rules that come after those for the sandbox's paths. They let a program read any path's metadata, as looking up
-/// a path below it requires, and keep harmless devices usable.
+/// The rules that follow the sandbox's rules for paths, and so override them. They let a program read any path's
+/// metadata, as looking up a path below it requires, and keep harmless devices usable.
 const DEVICES: &str = r#"(allow file-read-metadata)
 (allow file-read* file-write-data file-ioctl (literal "/dev/null" "/dev/zero" "/dev/tty" "/dev/ptmx" "/dev/dtracehelper") (subpath "/dev/fd") (regex #"^/dev/ttys[0-9]+$"))
 "#;

@@ -21,7 +21,7 @@ const MAX_DEPTH: usize = 256;
 pub struct PrivateTemp {
     path: PathBuf,
     /// An open handle on the folder. It is locked while the sandbox lives, so that a later guard can tell that an
-    /// unlocked folder was left behind by a killed one.
+    /// unlocked folder was left behind by a guard that was killed.
     folder: File,
 }
 

@@ -1,4 +1,5 @@
-//! Handles the event after a tool call: records what the call changed, and tells the model of unexpected losses.
+//! Handles the event after a tool call: records what the call changed, and tells the model of any files that the call
+//! destroyed unexpectedly.
 
 use std::path::PathBuf;
 
@@ -18,11 +19,11 @@ use crate::error::{OrLog, Result};
 use crate::store::{Ending, Finished, Kind};
 use crate::text::bytes_json::Bytes;
 
-/// How many ended calls the session's notes keep, in order to recognise an end that is reported twice.
+/// How many ended calls are remembered between hook processes, in order to recognise an end that is reported twice.
 const ENDS_REMEMBERED: usize = 32;
 
-/// Ends the recording of the event's call. The reply holds any notices for the model: one that could not be sent with
-/// the prompt, and one about files that the call destroyed without naming them.
+/// Ends the recording of the event's tool call. The reply holds up to two notices for the model: what was undone, if
+/// the prompt's hook could not say that, and which files the call destroyed without naming them.
 pub fn on_end(run: &mut HookRun<'_>) -> Result<Reply> {
     let event = run.event;
     let Some(call) = &event.call else { return Ok(Reply::Silence) };
@@ -38,8 +39,8 @@ pub fn on_end(run: &mut HookRun<'_>) -> Result<Reply> {
         FileAccess::Edit(_) => !event.hooks.saves_edits_late,
         _ => true,
     };
-    // Two hooks may run for one event. The call is closed under the lock of the notes, so that the hook that closes
-    // it also gets the call's entry in `running`.
+    // Two hooks may run for one event. The call is closed while the session's notes are locked, so that the hook that
+    // closes it also gets the call's entry in `notes.running`.
     let (closed, running, deferred_notice) = session.update_notes(|notes| {
         notes.last_prompt = None;
         let mut closed = None;
@@ -84,8 +85,8 @@ pub fn on_end(run: &mut HookRun<'_>) -> Result<Reply> {
     Ok(join_notices(deferred_notice, losses).map_or(Reply::Silence, Reply::Tell))
 }
 
-/// Records a call whose start the agent never reported, as an operation that has a gap and no changes. The gap marks
-/// the call's turn as incomplete.
+/// Records a call whose start the agent never reported. Nothing was saved for it, so its operation has no changes, only
+/// a gap (a note of what guard missed) that marks the turn as incomplete.
 fn record_missed_start(event: &Event, call: &ToolCall, session: &Session, config: &Config) -> Result<()> {
     let prediction = event.command().map(|command| predict(command, event, config)).unwrap_or_default();
     let missed = match event.command() {
@@ -100,7 +101,10 @@ fn record_missed_start(event: &Event, call: &ToolCall, session: &Session, config
     let Some(missed) = missed.filter(|call| !call.writes_nothing() && is_recorded_by_hooks()) else {
         return Ok(());
     };
-    let gaps = vec!["guard did not hear of it before it ran, so its changes count as outside ones".into()];
+    let gaps = vec![
+        "the agent did not report this call before it ran, so its changes are recorded as made outside guard"
+            .into(),
+    ];
     let finished = Finished {
         begin: missed.begin,
         changes: Vec::new(),

@@ -64,7 +64,8 @@ pub fn on_command(run: &mut HookRun<'_>, command: &str) -> Result<Reply> {
             DatabaseSave { pending: start_saving_databases(run, call, begin, &recording), was_promised }
         });
     let Some(recording) = recording else {
-        // A supervisor records the command, which must not change files while the prompt's checkpoint is being taken.
+        // A supervisor process records the command, so the hook takes no snapshot. But the command must not change
+        // files while the checkpoint of the last prompt is still being taken.
         if effects::writes(prediction) != Writes::Listed || !prediction.changes.is_empty() {
             let recording = run.recording_config().or_log("find the prompt's checkpoint");
             recording.inspect(|recording| snapshot::await_checkpoint(&recording.places, run.deadline));
@@ -156,7 +157,7 @@ fn open_call(run: &mut HookRun<'_>, config: &Config, call: snapshot::Call) -> Re
     Ok(opened.lack)
 }
 
-/// Returns the configuration to save databases under, or `None` if the user has added no database to any workspace.
+/// Returns the configuration for saving databases, or `None` if the user has added no database to any workspace.
 fn databases_config(run: &HookRun<'_>, config: &Config) -> Option<Config> {
     if databases_folder(&config.places.store).exists() { run.recording_config().ok() } else { None }
 }

@@ -19,8 +19,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::platform::{ProcessId, paths};
 use crate::store::SessionId;
 
-/// One hook event, in a form that is the same for every agent. An event before a tool always has a `call`, and an event
-/// with no `kind` needs only an empty answer.
+/// One hook event, in a form that is the same for every agent. If `kind` is `Before`, `call` is always set.
 pub struct Event {
     /// The agent whose hook file the event came through.
     pub via: &'static Agent,
@@ -28,6 +27,7 @@ pub struct Event {
     pub sender: &'static Agent,
     /// The sender's hook protocol.
     pub hooks: &'static Hooks,
+    /// The event's name as the agent sent it, such as `PreToolUse`.
     pub name: String,
     /// The point in the conversation that the event marks, or `None` if guard has nothing to do for it.
     pub kind: Option<EventKind>,
@@ -123,14 +123,14 @@ impl Event {
         }
     }
 
-    /// Returns what will appear in the agent's transcript if the user refuses the call.
+    /// Returns the text that will appear in the agent's transcript file if the user refuses the call.
     pub fn refusal_sign(&self) -> Option<RefusalSign> {
         let marks = self.hooks.refusal_marks?(self.call.as_ref()?.id.as_ref()?);
         Some(RefusalSign::new(self.transcript.clone()?, marks))
     }
 
     /// Returns whether the user's or the project's settings run a hook besides guard's after this event's tool, such as
-    /// a formatter. It reads those settings each time.
+    /// a formatter. The settings are read anew on each call.
     pub fn has_other_after_hook(&self, places: &Places) -> bool {
         let Some(call) = &self.call else { return false };
         let event_name =
@@ -150,12 +150,14 @@ impl Event {
         self.kind == Some(EventKind::Before) && self.call.as_ref().is_some_and(has_command)
     }
 
+    /// Puts `reply` and `warnings` in the form that the sending agent expects.
     pub fn answer(&self, reply: &Reply, warnings: &[String]) -> Answer {
         (self.hooks.answer)(reply, &self.name).with_warnings(warnings, self.hooks.warning_field)
     }
 }
 
-/// Returns the agent that sent `event`, if that is not `owner` but another agent that loads `owner`'s hook file.
+/// Returns the agent that sent `event` through `owner`'s hook file, if that agent is not `owner`. Cursor, for example,
+/// also runs Claude Code's hooks.
 fn other_sender(owner: &Agent, event: &Value) -> Option<(&'static Agent, &'static Hooks)> {
     // The search starts at the end of the list, where the agents that are easier to recognise are.
     let mut with_hooks = every_agent().rev().filter_map(|agent| Some((agent, agent.hooks.as_ref()?)));
@@ -172,8 +174,8 @@ fn kind_of_event(name: &str) -> Option<EventKind> {
     events.find(|(known, _)| letters(known).eq(letters(name))).map(|(_, kind)| *kind)
 }
 
-/// Returns guard's id for an agent's session. An id that is long or needs quoting is hashed. Any other stays as it is,
-/// so that it equals the id that `guard -c` reads from the agent's environment.
+/// Returns guard's id for an agent's session. An id that is long or needs quoting is hashed. Other ids are kept, so
+/// that they equal the id that `guard -c` reads from the agent's environment.
 fn session_id(id: &str) -> SessionId {
     if is_plain_id(id) { id.into() } else { blake3::hash(id.as_bytes()).to_hex()[..16].into() }
 }

@@ -35,9 +35,9 @@ impl HookRun<'_> {
 
     /// Loads the configuration under which the event is recorded.
     ///
-    /// Its workspace is that of the folder that the agent was opened in, so that a `cd` does not shrink it. If the
-    /// agent has moved to a repository elsewhere or to a linked work tree, that is the workspace instead. A broken
-    /// `.guard.toml` is skipped, so that the agent can fix it.
+    /// The workspace is found from the folder that the agent was opened in, so that a `cd` into a subfolder does not
+    /// shrink it. If the agent has moved to another repository or to a linked git work tree, that becomes the
+    /// workspace. A broken `.guard.toml` is skipped, so that the agent can fix it.
     pub fn recording_config(&self) -> Result<Config> {
         let [cwd, project] =
             [&self.event.cwd, &self.event.project].map(|it| paths::canonicalize(it.as_ref()?).ok());

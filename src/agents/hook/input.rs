@@ -1,7 +1,8 @@
 //! Parses a hook's input as JSON, leaving out values that are too large or too deep to matter.
 //!
-//! An event can carry a tool's whole output, and JavaScript can cut that in the middle of a character. Neither may fail
-//! the hook, so each value is first read as raw JSON, and is decoded only if it is small enough.
+//! An event can carry a tool's whole output, which may be huge, and which an agent written in JavaScript may have cut
+//! in the middle of a surrogate pair. Neither must fail the hook, so each value is first read as raw JSON, and is
+//! decoded only if it is small enough.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -48,7 +48,8 @@ pub fn foreseen(prediction: &Prediction) -> Vec<PathBuf> {
     paths
 }
 
-/// Returns the operations that a supervisor has recorded for `command` in this session since `began`, oldest first.
+/// Returns the operations that another guard process, such as `guard -c`, has recorded for `command` in this session
+/// since `began`, oldest first.
 pub fn operations_of(command: &str, began: Time, session: &Session) -> Result<Vec<Operation>> {
     let logged = secrets::mask(OsStr::new(command.trim()));
     let is_of_command = |operation: &Operation| {

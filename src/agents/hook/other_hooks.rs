@@ -1,6 +1,7 @@
 //! Finds the user's own hooks that run after a tool, such as a formatter.
 //!
-//! Such a hook runs at the same time as guard's, so what it writes may appear after guard has closed the call.
+//! Such a hook runs at the same time as guard's, so what it writes may appear after guard has finished recording the
+//! tool call.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -21,7 +22,8 @@ use crate::error::OrLog;
 /// A search of an agent's settings for a hook, other than guard's, that runs after one tool.
 pub struct AfterHookSearch<'a> {
     pub agent: &'static Agent,
-    /// The name of the tool's after-event. If that is not known, hooks on any after-event count.
+    /// The name of the event that follows the tool, such as `PostToolUse`. If that is not known, hooks on any event
+    /// that follows a tool count.
     pub event_name: Option<&'a str>,
     pub tool: &'a str,
     /// The folders that the agent was opened in.
@@ -38,6 +40,7 @@ impl AfterHookSearch<'_> {
         files.any(|path| self.is_in_file(&path, hooks))
     }
 
+    /// Returns whether the settings file, script or plugin at `path` holds a hook, other than guard's, for the tool.
     fn is_in_file(&self, path: &Path, hooks: &Hooks) -> bool {
         let Some(text) = small_file(path) else { return false };
         let (text, event_names) = (String::from_utf8_lossy(&text), self.event_names(hooks));

@@ -29,8 +29,8 @@ pub fn predict(command: &str, event: &Event, config: &Config) -> Prediction {
     }
 }
 
-/// Returns the shells that may run the event's command on Windows. For a tool that is not one of the agent's own shell
-/// tools, that is every shell.
+/// Returns the shells that may run the event's command on Windows. If the tool is not one of the agent's own shell
+/// tools, any shell may run it.
 fn languages_on_windows(event: &Event) -> &'static [Language] {
     let is_own =
         event.call.as_ref().is_some_and(|call| event.hooks.tools.shell.contains(&call.tool.as_str()));

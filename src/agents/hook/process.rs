@@ -10,8 +10,8 @@ use crate::platform::{ProcessId, process};
 use crate::programs::shells;
 use crate::text::matching::one_of;
 
-/// The most shells that the search skips between a hook and its agent. No agent nests nearly as many, so this only ends
-/// a search that has gone wrong.
+/// The most shells that the search skips between a hook and its agent. No agent nests nearly as many, so this limit
+/// only ends a search that has gone wrong.
 const MOST_SHELLS: usize = 8;
 
 /// Returns the nearest ancestor of the process `pid` that is not merely a shell that starts a hook.

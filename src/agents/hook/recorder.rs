@@ -13,7 +13,7 @@ use crate::preview::{Action, Prediction};
 use crate::programs::shells::Language;
 
 /// The part of guard that records a tool call. Each call is recorded once, so the hooks take snapshots around a call
-/// only if no supervisor sees it.
+/// only if no supervisor, the guard process that traps system calls, sees it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Recorder {
     /// The supervisor of `guard run`, or of another guard command that started the agent.
@@ -74,7 +74,8 @@ impl Recorder {
             Some(_) if !prediction.partial && prediction.actions.iter().all(is_fully_predicted) => {
                 UndoCoverage::of(Coverage::Named)
             }
-            // With `Coverage::Named` here, the policy would ask about every build and test run.
+            // guard saves the predicted files here too, but promises nothing. With `Coverage::Named`, the policy would
+            // ask about every build and test run, since their changes cannot be predicted.
             Some(why) => {
                 UndoCoverage::nothing(format!("guard saves only the files listed here, since {why}."))
             }

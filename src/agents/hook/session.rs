@@ -20,10 +20,11 @@ use crate::text::bytes_json::Bytes;
 /// The agent session that a hook event belongs to, with the store that records it.
 pub struct Session {
     pub store: Store,
-    /// The id that the session's operations are filed under. Under `guard run` that is the run's id, not the
-    /// conversation's.
+    /// The id that the session's operations are recorded under. Under `guard run` it is the id of that whole run, and
+    /// not of the conversation.
     pub id: SessionId,
-    /// The supervisor's operation that the agent runs in, if there is a supervisor.
+    /// The operation that the agent's own process belongs to, if the agent runs under a guard supervisor, as with
+    /// `guard run`.
     pub outer: Option<Operation>,
     /// The agent's own id for the conversation.
     conversation: SessionId,
@@ -34,7 +35,7 @@ pub struct Session {
 #[derive(Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SessionNotes {
-    /// The last prompt, which is kept until another kind of event arrives.
+    /// The last prompt. It is cleared when a tool call or the agent's answer ends.
     #[serde(rename = "heard")]
     pub last_prompt: Option<SeenPrompt>,
     /// The time of the last prompt that went to the model, as opposed to one that guard answered itself.
@@ -63,8 +64,8 @@ pub struct SeenPrompt {
 }
 
 impl Session {
-    /// Finds the event's session. Returns `None` if the event names none, or if the agent is confined where the
-    /// store is out of reach.
+    /// Finds the event's session. Returns `None` if the event names none, or if the agent runs under a supervisor and
+    /// this process cannot get write access to the store from it.
     pub fn of(event: &Event, config: &Config) -> Result<Option<Self>> {
         let Some(conversation) = event.session.clone() else { return Ok(None) };
         if capture::borrow_store().or_log("write to the store from a hook").is_none() {
@@ -77,7 +78,8 @@ impl Session {
         Ok(Some(Self { store, id, outer, conversation }))
     }
 
-    /// Returns whether the session is a `guard run`, which may have resumed an older conversation.
+    /// Returns whether the session is a whole `guard run`, and not one conversation. The two can differ in extent,
+    /// since a run may resume an older conversation.
     pub fn is_a_run(&self) -> bool {
         self.id != self.conversation
     }
@@ -114,7 +116,7 @@ impl Session {
                 next.resize(next.len().max(text.len()), b' ');
                 file.write_all_at(&next, 0)
             };
-            write().or_log("save a hook's memory");
+            write().or_log("save the session's notes");
         }
         // The file is unlocked explicitly, since a process that was forked meanwhile may hold the descriptor too.
         locks::release(&file).map_err(unwritable)?;

@@ -22,7 +22,8 @@ const TASK_LIFE: Duration = Duration::from_secs(60);
 /// How long a note about a subagent's session is valid.
 const SESSION_LIFE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-/// Gives a subagent's event the session of the main conversation, and keeps its task from counting as a prompt.
+/// Gives a subagent's event the session of the main conversation, and keeps the task that the subagent was given from
+/// counting as a user's prompt.
 pub fn join_conversation(event: &mut Event) {
     let is_matched_by_task = event.hooks.subagent_tool.is_some();
     let Some(own) = event.session.clone() else { return };
@@ -37,8 +38,8 @@ pub fn join_conversation(event: &mut Event) {
     if main.is_none() {
         let by_parent = event.parent_session.as_ref().map(|it| main_session_of(it).unwrap_or(it.clone()));
         let by_task = || notes.read(&Key::Task(event.prompt.as_ref()?));
-        // A prompt that equals a noted task is that task only if it comes from a subagent or from the same
-        // conversation, since the user may type the same text into another conversation.
+        // A prompt with the text of a noted task counts as that task only if it comes from a subagent, or from the
+        // conversation that gave the task. The user may type the same text into another conversation.
         main = by_parent.or_else(|| by_task().filter(|main| event.subagent.is_some() || *main == own));
         if let Some(main) = main.as_ref().filter(|main| **main != own) {
             notes.write(&Key::Session(&own), main);

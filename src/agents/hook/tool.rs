@@ -27,7 +27,7 @@ const BACKGROUND_KEYS: [&str; 5] =
 /// The prefixes of the lines that name a file in the input of an `apply_patch` tool.
 const PATCH_FILE_PREFIXES: [&str; 4] =
     ["*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:"];
-/// No path has this many bytes, or more.
+/// Every valid path is shorter than this many bytes.
 const PATH_MAX: usize = 4096;
 /// The tools of `guard mcp` that change files. They record their own changes, so the hooks do not.
 const GUARD_MCP_TOOLS: [&str; 5] = ["exec", "apply", "rollback", "undo", "redo"];
@@ -45,7 +45,7 @@ pub enum FileAccess {
     Nothing,
 }
 
-/// One use of a tool by an agent, as its before-event or its after-event describes it.
+/// One use of a tool by an agent, as the hook event before or after the tool describes it.
 #[derive(Debug)]
 pub struct ToolCall {
     pub tool: String,
@@ -59,7 +59,7 @@ pub struct ToolCall {
     /// The folder that a command runs in, if the tool's arguments name one.
     pub folder: Option<PathBuf>,
     pub exit_code: Option<u8>,
-    /// Whether the after-event says that the tool failed.
+    /// Whether the event after the tool says that the tool failed.
     pub failed: bool,
     /// Whether the command goes on running after the call has returned.
     pub in_background: bool,
@@ -122,8 +122,8 @@ impl ToolCall {
         })
     }
 
-    /// Returns a key that identifies the call. It is the same before and after the call, and however often an event is
-    /// sent.
+    /// Returns a key that identifies the call. The key is the same in the events before and after the call, and in an
+    /// event that is sent twice.
     pub fn key(&self, session: &str) -> String {
         match &self.id {
             Some(id) => format!("{session} {id}"),

@@ -40,8 +40,11 @@ fn undo_or_begin_turn(run: &mut HookRun<'_>, text: &str, request: Option<&undo::
         (Some(session), _) => session,
         (None, None) => return Ok(Reply::Silence),
         (None, Some(_)) => {
-            return Err(Error::of(ErrorKind::Unsupported, "this conversation's record is out of reach")
-                .with_hint("run `guard undo` or `guard redo` there"));
+            return Err(Error::of(
+                ErrorKind::Unsupported,
+                "guard cannot open this conversation's history from this hook",
+            )
+            .with_hint("run `guard undo` or `guard redo` in a terminal"));
         }
     };
     // The user may send a prompt while a subagent is in the middle of a call.
@@ -53,10 +56,10 @@ fn undo_or_begin_turn(run: &mut HookRun<'_>, text: &str, request: Option<&undo::
     let route = format!("{} {}", event.via.name, event.name);
     session.update_notes(|notes| {
         let is_duplicate = |last: &&SeenPrompt| {
-            // If prompts have no ids, a second `guard undo` through the same hook is no duplicate. The user wants
-            // to undo one more turn.
+            // If prompts have no ids, a second `guard undo` through the same hook is not a duplicate: the user wants to
+            // undo one more turn.
             let may_be_duplicate = request.is_none() || event.prompt_id.is_some() || last.route != route;
-            // An event with no text adds nothing to the prompt that came just before it.
+            // A prompt event with no text counts as a duplicate of the prompt that came just before it.
             (last.digest == digest && may_be_duplicate) || (text.is_empty() && last.answer.is_none())
         };
         if let Some(last) = notes.last_prompt.as_ref().filter(is_duplicate) {
@@ -112,8 +115,8 @@ pub fn on_stop(run: &HookRun<'_>) -> Result<Reply> {
     Ok(Reply::Silence)
 }
 
-/// Ends the session's calls whose end the agent never reported. With `spares_subagents`, the calls of subagents stay
-/// open.
+/// Stops recording the session's tool calls whose end the agent never reported. With `spares_subagents`, the calls of
+/// subagents stay open.
 fn close_open_calls(
     run: &HookRun<'_>,
     config: &Config,

@@ -76,8 +76,8 @@ impl Request {
                 )
             })?;
         let mut request = undo::Request { dry_run, ..options.apply_to(selection.request(places), places) };
-        // The undo is limited to this conversation. Another conversation may have worked in the same folder since, and
-        // its user did not ask for an undo.
+        // The undo is limited to this conversation, since another may have worked in the same folder meanwhile, and
+        // nobody asked to undo that work.
         request.conversation = Some(session.id.clone());
         request.selector = if self.is_redo { Selector::Redo } else { request.selector };
         Ok(request)

@@ -69,7 +69,8 @@ pub struct CommandToJudge<'a> {
     pub session: Option<&'a Session>,
     pub command: &'a OsStr,
     pub prediction: Prediction,
-    /// Whether a person has approved the command, even if it cannot be undone.
+    /// Whether a person has approved the command with `guard approve`. The approval still holds if the command is
+    /// judged again.
     pub approved: bool,
 }
 
@@ -112,8 +113,8 @@ impl CommandToJudge<'_> {
         Ok(if can_ask { Reply::Ask(text) } else { Reply::Deny(text) })
     }
 
-    /// Uses up a person's approval of the command, if there is one. The approval then holds for this one call, even
-    /// if the call's event is sent twice.
+    /// Uses up an approval that a person gave the command with `guard approve`, and returns whether there was one. The
+    /// approval then holds for this one call, even if the call's event is sent twice.
     fn redeem_approval(&self) -> Result<bool> {
         let redeem = || pending::redeem(self.config, self.command, &self.prediction.changes);
         let call_id = self.event.call.as_ref().and_then(|call| call.id.as_ref());

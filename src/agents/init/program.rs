@@ -22,7 +22,7 @@ fn is_running_program(path: &Path) -> bool {
 
 /// Returns a path to guard that will still work after an upgrade.
 ///
-/// The first choice is guard's entry on PATH, since a package manager keeps its link up to date. The second is the
+/// The first choice is guard's entry on PATH, since a package manager keeps that symlink up to date. The second is the
 /// running executable. If an upgrade may delete the chosen file, the result is the path of a copy in the store.
 pub fn lasting_path(places: &Places) -> Result<PathBuf> {
     let path = on_path("guard").filter(|listed| is_running_program(listed)).map_or_else(running, Ok)?;

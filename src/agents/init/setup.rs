@@ -1,4 +1,4 @@
-//! Works out what `guard init` changes, and what `--remove` puts back.
+//! Plans and makes the edits of `guard init` and of `guard init --remove`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -167,7 +167,7 @@ impl Setup {
                 escape(value)
             )),
             Some(value) => {
-                self.notes.push(format!("`{key}` is already {}, and stays so", escape(value)));
+                self.notes.push(format!("`{key}` is already {}, so guard leaves it as it is", escape(value)));
                 return Ok(());
             }
             None => {}

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::programs::search::on_path;
 use crate::text::escape::escape;
 
-/// How far one agent's settings connect it to guard, as seen from the current folder.
+/// Which parts of guard one agent is set up to use in the current folder, and what is wrong with that set-up.
 #[derive(Debug, Default)]
 pub struct Status {
     /// Whether any hook calls guard.
@@ -31,6 +31,7 @@ pub struct Status {
 }
 
 impl Status {
+    /// Reads the agent's settings and plugins, and compares them with what `guard init` would write.
     pub fn of(agent: &Agent, places: &Places) -> Result<Self> {
         let installation = installation_for(agent, places)?;
         let mut status = Self { records: true, ..Self::default() };

@@ -17,7 +17,8 @@ pub static AGENT: Agent = Agent {
     state: StateFiles { in_home: &[".aider"], is_in_workspace: is_history, ..StateFiles::NONE },
 };
 
-/// Returns whether a path, given relative to the workspace, is in Aider's chat history or its cache of tags.
+/// Returns whether a path, given relative to the workspace, is in Aider's chat history or its cache of the source
+/// code's symbols.
 fn is_history(inside: &Path) -> bool {
     let name = inside.iter().next().and_then(|name| name.to_str()?.strip_prefix(".aider."));
     name.is_some_and(|name| {

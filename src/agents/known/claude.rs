@@ -29,7 +29,8 @@ const PROJECT_SETTINGS: &[&str] = &[".claude/settings.local.json", ".claude/sett
 const SANDBOX: &[&str] = &["sandbox", "enabled"];
 /// The most shells that may be nested around a command. Claude Code's sandbox alone adds three.
 const MAX_NESTING: usize = 6;
-/// How many bytes at the end of a script are searched for the last command of Claude Code's wrapper.
+/// How many bytes at the end of a script are searched for `pwd -P >`, with which Claude Code ends the script that it
+/// wraps around each command.
 const WRAPPER_END_BYTES: usize = 1024;
 
 pub static AGENT: Agent = Agent {
@@ -59,7 +60,8 @@ pub static AGENT: Agent = Agent {
         read,
         can_ask: true,
         undo: Some("/guard:undo"),
-        // This reads the variable and not the user's settings, since a project's settings may override those.
+        // The environment variable is read and not the user's settings file, since a project's settings may override
+        // that file.
         shell_is_guard: |_| env::var(SHELL_PREFIX).is_ok_and(|value| guard_in_shell(&value).is_some()),
         inspect,
         // Claude Code sends no event when the user refuses a call, so guard looks for these strings in the transcript.
@@ -87,7 +89,7 @@ pub static AGENT: Agent = Agent {
         moved_by: &[("CLAUDE_CONFIG_DIR", "")],
         in_xdg: &["claude", "claude-cli-nodejs", "anthropic", "applications/claude-code-url-handler.desktop"],
         temp_variables: &["CLAUDE_CODE_TMPDIR"],
-        // The names with a suffix are the lock, the backups and the temporary copies of `.claude.json`.
+        // The lock, the backups and the temporary copies of `.claude.json` add a suffix to its name.
         is_in_home: |name| name == ".claude.json" || name.starts_with(".claude.json."),
         is_in_temp,
         ..StateFiles::NONE
@@ -112,8 +114,8 @@ fn installation(context: &InstallationContext<'_>) -> Result<Installation> {
         command("redo", "Bring back what was last undone"),
     ];
     if is_windows() {
-        // Without the `shell` key, Claude Code runs a hook in Git Bash if that is installed. A hook with an `args` list
-        // would need no shell, but could not block a tool when guard is missing.
+        // Without the `shell` key, Claude Code would run the hook in Git Bash if that is installed. The other form of
+        // hook, with an `args` list, needs no shell, but could not block a tool when guard is missing.
         installation.hooks.iter_mut().for_each(|hook| hook.json["hooks"][0]["shell"] = "powershell".into());
     } else {
         installation.shell = Some(shell(&folder, context.guard)?);
@@ -121,7 +123,7 @@ fn installation(context: &InstallationContext<'_>) -> Result<Installation> {
     Ok(installation)
 }
 
-/// Returns the setting that makes guard Claude Code's shell prefix.
+/// Returns the setting that makes Claude Code put guard in front of each command, as its "shell prefix".
 ///
 /// For commands and hooks, Claude Code splits the prefix into a program and ` -c`. For MCP servers it starts the whole
 /// string as one program. So guard writes two scripts, called `guard` and `guard -c`, and the prefix is the path of the
@@ -197,7 +199,7 @@ fn read(event: &Value) -> Fields<'_> {
         Some("UserPromptSubmit") => {
             fields.is_ignored = fields.prompt.is_some_and(|prompt| prompt.starts_with("<task-notification>"));
         }
-        // A plugin's slash commands may arrive as this event. Only guard's own commands matter.
+        // A plugin's slash commands may arrive as this event. All but guard's own are ignored.
         Some("UserPromptExpansion") => {
             fields.kind = Some(EventKind::Prompt);
             fields.is_ignored = !text(&event["command_name"]).is_some_and(|name| name.starts_with("guard:"));
@@ -235,15 +237,16 @@ fn collects_environment(script: &[u8]) -> bool {
     takes_snapshot || reads_variables
 }
 
-/// Finds the command in Claude Code's wrapper, provided that the rest of the wrapper is harmless set-up.
+/// Finds the model's command in the script that Claude Code wraps around it, provided that the rest of the script is
+/// harmless set-up.
 fn only_command_in(script: &[u8]) -> Option<Vec<u8>> {
     let tokens = tokens::split(might_be_wrapped(script)?)?;
     let (preamble, command) = split_wrapper(&tokens)?;
     only_sets_up(preamble).then(|| command.to_vec())
 }
 
-/// Finds the command in Claude Code's wrapper. The shell prefix and the sandbox each nest that wrapper in a further
-/// `… -c 'SCRIPT'`, and this looks through those layers.
+/// Finds the model's command in the script that Claude Code wraps around it. The shell prefix and the sandbox each nest
+/// that script in a further `… -c 'SCRIPT'`, so those layers are unwrapped first.
 fn command_in(script: &[u8]) -> Option<Vec<u8>> {
     let mut script = might_be_wrapped(script)?.to_vec();
     for _ in 0..MAX_NESTING {

@@ -1,4 +1,5 @@
-//! Cline, in an editor or a terminal. A hook is a script named after its event, and only its JSON can block.
+//! Cline, in an editor or a terminal. A hook is a script named after its event, and it can block a tool only by
+//! printing JSON, not by its exit status.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -109,7 +110,7 @@ fn sh_script(guard: &str, refusal: Option<&str>) -> Content {
 }
 
 /// Returns a hook script for Windows. If guard cannot run, the script answers with `refusal`, unless that is `None` or
-/// the tool only reads. It starts with a byte order mark, so that Windows PowerShell reads it as UTF-8.
+/// the tool only reads. The script starts with a byte order mark, so that Windows PowerShell reads it as UTF-8.
 fn powershell_script(guard: &str, refusal: Option<&str>) -> Content {
     let on_failure = refusal.map_or("'{}'".into(), |refusal| {
         let only_reads = powershell::event_matches(&reading_event_pattern());

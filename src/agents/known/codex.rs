@@ -128,8 +128,8 @@ fn collects_environment(script: &[u8]) -> bool {
     takes_snapshot || tries_snapshot
 }
 
-/// Finds the command in Codex's wrapper, which restores the saved shell environment and ends with
-/// `exec SHELL -c 'COMMAND'`.
+/// Finds the model's command in the script that Codex wraps around it, which restores the saved shell environment and
+/// ends with `exec SHELL -c 'COMMAND'`.
 fn command_in(script: &[u8]) -> Option<Vec<u8>> {
     let restores = script.starts_with(b"__CODEX_SNAPSHOT_")
         || script.starts_with(b"if . '") && contains(script, "/shell_snapshots/");

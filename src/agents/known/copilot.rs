@@ -111,7 +111,7 @@ fn read(event: &Value) -> Fields<'_> {
         parent_session: text(&event["parentAgentId"]),
         input: &event["toolArgs"],
         exit_code,
-        // The result of a command that is still running names its shell, but no exit code.
+        // The result of a command that is still running holds a `shellId`, but no exit code.
         in_background: exit_code.is_none() && text(output).is_some_and(|output| output.contains("shellId")),
         failed: has("error") || text(&event["toolResult"]["resultType"]).is_some_and(|it| it != "success"),
         ..common

@@ -20,7 +20,7 @@ pub static AGENT: Agent = Agent {
     title: "Devin CLI",
     program: Some("devin"),
     installed_paths: &[],
-    // `can_ask` stays false, since Devin's manual names no "ask" answer.
+    // `can_ask` stays false, since Devin's manual describes no "ask" answer.
     hooks: Some(Hooks {
         tools: Tools {
             shell: &[SHELL_TOOL],

@@ -155,8 +155,8 @@ fn answer(reply: &Reply, event: &str) -> Answer {
     }
 }
 
-/// Finds the command in Gemini CLI's wrapper, which turns some options off and runs the command in a subshell that
-/// lists its jobs.
+/// Finds the model's command in the script that Gemini CLI wraps around it. That script turns some options off, and
+/// runs the command in a subshell that lists its background jobs on exit.
 fn command_in(script: &[u8]) -> Option<&[u8]> {
     let rest = script.strip_prefix(b"shopt -u promptvars nullglob extglob nocaseglob dotglob; ")?;
     let in_subshell = || {

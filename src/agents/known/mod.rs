@@ -1,6 +1,6 @@
 //! The coding agents that guard knows, one file each.
 //!
-//! Nothing outside this folder names an agent. docs/agents/adding.md says how to add one.
+//! All that is particular to one agent belongs in its file. docs/agents/adding.md says how to add one.
 
 mod aider;
 mod claude;
@@ -42,7 +42,8 @@ pub static COMMON_PROTOCOL: &Agent = &claude::AGENT;
 /// The agents that reach guard only by loading another agent's hook file, and so have no set-up of their own.
 static WITHOUT_SETUP: [&Agent; 2] = [&devin::AGENT, &grok::AGENT];
 
-/// Returns every agent that guard knows. Those whose events are easier to recognise come later.
+/// Returns every agent that guard knows. Agents whose events are easier to recognise come later, and the search for an
+/// event's sender tries them first.
 pub fn every_agent() -> impl DoubleEndedIterator<Item = &'static Agent> {
     ALL.into_iter().chain(WITHOUT_SETUP)
 }

@@ -1,4 +1,5 @@
-//! OpenCode. It has plugins in place of hooks, so the plugin `opencode.js` turns its events into Claude Code's.
+//! OpenCode. It has plugins in place of hooks, so the plugin `opencode.js` passes its events to guard in Claude Code's
+//! format.
 
 use std::path::{Path, PathBuf};
 

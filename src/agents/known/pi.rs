@@ -1,4 +1,5 @@
-//! pi. It has extensions in place of hooks, so the extension `pi.js` turns its events into Claude Code's.
+//! pi. It has extensions in place of hooks, so the extension `pi.js` passes its events to guard in Claude Code's
+//! format.
 
 use crate::agents::spec::Agent;
 use crate::agents::spec::answer::Answer;

@@ -46,7 +46,9 @@ pub static AGENT: Agent = Agent {
         read,
         can_ask: true,
         saves_edits_late: true,
-        note_after_init: Some("VS Code and Copilot CLI read the same hook file, so this holds for both"),
+        note_after_init: Some(
+            "VS Code and Copilot CLI read the same hook file, so this change applies to both",
+        ),
         limitation: Some("an edit is recorded only if the editor saves it before the answer ends"),
         ..Hooks::COMMON
     }),

@@ -38,7 +38,7 @@ pub static AGENT: Agent = Agent {
         read,
         answer,
         warning_field: None,
-        limitation: Some("its hooks cannot speak to the model, which is not told what was undone"),
+        limitation: Some("its hooks cannot pass text to the model, so the model is not told what was undone"),
         ..Hooks::COMMON
     }),
     shells: Shells::PLAIN,
@@ -53,7 +53,7 @@ fn read(event: &Value) -> Fields<'_> {
         name,
         session: text(&event["trajectory_id"]),
         cwd: text(&info["cwd"]),
-        // Windsurf starts hooks at the top of the workspace.
+        // Windsurf starts hooks in the folder that it was opened in.
         roots: std::env::current_dir().into_iter().collect(),
         prompt: text(&info["user_prompt"]),
         prompt_id: text(&event["execution_id"]),

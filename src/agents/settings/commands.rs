@@ -67,7 +67,8 @@ fn split_at_failure(command: &str) -> (&str, &str) {
     splits.find(|(_, ending)| is_guards(ending)).unwrap_or((command, ""))
 }
 
-/// Returns whether `ending` only handles a failure of the hook, in one of the ways that guard writes.
+/// Returns whether `ending`, the tokens after `guard hook AGENT`, is one of the failure handlers that guard writes,
+/// such as `|| exit 1`.
 pub fn is_failure_handler(ending: &[Token]) -> bool {
     /// A placeholder in a template, which matches any word that has no expansions.
     const PLACEHOLDER: &str = "BLANK";
@@ -83,8 +84,9 @@ pub fn is_failure_handler(ending: &[Token]) -> bool {
     [OR_WARN, " || exit 2", &plain, &with_answer].into_iter().any(fits)
 }
 
-/// Returns the hook command that should replace `current`. That is `wanted`, unless both call the same guard. Then the
-/// result keeps the options that the user has added to `current`, and takes only the ending of `wanted`.
+/// Returns the hook command that should replace `current`. If the two commands call different guard programs, that is
+/// `wanted`. Otherwise it is `current` with the failure handler of `wanted`, so that options that the user has added
+/// are kept.
 pub fn updated_hook(current: &str, wanted: &str) -> String {
     if guard_in_hook(current) != guard_in_hook(wanted) {
         return wanted.into();
@@ -93,8 +95,8 @@ pub fn updated_hook(current: &str, wanted: &str) -> String {
     [call, ending].concat()
 }
 
-/// Returns the path of the guard that a hook's command calls, or `None` if the command does anything besides calling
-/// `guard hook`.
+/// Returns the path of the guard program that a hook's command calls, or `None` if the command does anything besides
+/// calling `guard hook`.
 pub fn guard_in_hook(command: &str) -> Option<PathBuf> {
     let words = match powershell::Hook::parse(command) {
         Some(hook) => {
@@ -122,8 +124,8 @@ pub fn guard_in_shell(value: &str) -> Option<PathBuf> {
     is_guard(program).then(|| program.into())
 }
 
-/// Returns guard's path if `line` is the assignment that holds it in a plugin or script of guard's, such as
-/// `const guard = "/bin/guard"`. The line may be in JavaScript, PowerShell or sh.
+/// Returns guard's path if `line` assigns it to a variable, as in `const guard = "/bin/guard"`. Each plugin or script
+/// that guard writes has such a line, in JavaScript, PowerShell or sh.
 pub fn guard_in_line(line: &str) -> Option<PathBuf> {
     if let Some(literal) = line.strip_prefix("$guard = ") {
         return powershell::unquote(literal).map(Into::into);

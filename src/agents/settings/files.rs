@@ -40,7 +40,8 @@ impl Content {
     }
 }
 
-/// Follows the symlinks at `path`. Writing to the result keeps those links, as a dotfile manager needs.
+/// Returns the path that the symlinks at `path` lead to. Writing there leaves the symlinks intact, which a dotfile
+/// manager relies on.
 pub fn follow(path: &Path) -> Result<PathBuf> {
     let message = || format!("cannot read {}: its symbolic links form a loop", escape(path));
     places::follow(path).ok_or_else(|| Error::of(ErrorKind::Config, message()))
@@ -59,7 +60,7 @@ impl Edit {
     pub fn check(&self) -> Result<()> {
         let name = escape(&self.path);
         if Content::read(&self.path)? != self.before {
-            return Err(Error::of(ErrorKind::Conflict, format!("{name} has changed meanwhile"))
+            return Err(Error::of(ErrorKind::Conflict, format!("{name} was changed after guard read it"))
                 .with_hint("run the command again"));
         }
         if self.path.symlink_metadata().is_ok_and(|info| info.permissions().readonly()) {
@@ -80,6 +81,8 @@ impl Edit {
         write().context(|| format!("cannot write {}", escape(&self.path)))
     }
 
+    /// Writes `text` to a temp file in `folder`, and renames that over the file. An existing file keeps its owner and
+    /// mode, and a new script is made executable.
     fn write_text(&self, folder: &Path, text: &str) -> io::Result<()> {
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
         draft.write_all(text.as_bytes())?;

@@ -146,8 +146,8 @@ impl Settings {
         Ok(())
     }
 
-    /// Makes sure that guard is called on the hook's event for every tool. An entry that does so already gets the
-    /// current command, and keeps whatever else the user has changed in it.
+    /// Makes sure that guard is called on the hook's event for every tool. If such an entry exists, only its command is
+    /// updated, so that the user's other changes to it are kept.
     pub fn add_hook(&self, hook: &HookEntry) -> Result<()> {
         for call in self.guard_entries(hook.event)? {
             let command = updated_hook(&call.command, &hook.command);
@@ -228,8 +228,8 @@ impl Settings {
         Ok(found.pop())
     }
 
-    /// Returns the object at `key`, and creates it if needed. This would replace a value of another type on the way, so
-    /// the caller must first have ruled that out with [`Self::property`].
+    /// Returns the object at `key`, and creates it if needed. A value of another type along `key` would be replaced, so
+    /// the caller must first check with [`Self::property`] that there is none.
     fn object_or_new(&self, key: &[&str]) -> CstObject {
         key.iter().fold(self.root.object_value_or_set(), |object, name| object.object_value_or_set(name))
     }
@@ -301,5 +301,5 @@ fn to_input(value: &Value) -> CstInputValue {
 
 fn broken(name: &str, fault: &str) -> Error {
     Error::of(ErrorKind::Config, format!("cannot use {name}: {fault}"))
-        .with_hint("mend the file and try again; guard has not changed it")
+        .with_hint("fix the file and try again; guard has not changed it")
 }

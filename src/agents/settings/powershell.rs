@@ -2,7 +2,7 @@
 //!
 //! The commands run in Windows PowerShell 5.1 as well as in pwsh. Each begins with the call of guard, because Cursor
 //! puts `$input |` before the command. None mentions `$input`, because PowerShell would then read the event before
-//! guard could. Each ends in `exit`, because `-Command` turns every other failure into status 1.
+//! guard could. Each ends in `exit`, because `-Command` would otherwise report any failure as status 1.
 
 use regex_lite::Regex;
 
@@ -56,8 +56,8 @@ pub fn event_matches(pattern: &str) -> String {
 }
 
 impl<'a> Hook<'a> {
-    /// Splits a hook command. Returns `None` unless the command only calls one program, and ends in one of the ways
-    /// that guard writes.
+    /// Splits a hook command. Returns `None` unless the command only calls one program, and has no ending but a failure
+    /// handler that guard writes.
     pub fn parse(command: &'a str) -> Option<Self> {
         let rest = command.strip_prefix("& ")?;
         let program = Regex::new(&format!("^(?:{QUOTED})")).ok()?.find(rest)?.as_str();

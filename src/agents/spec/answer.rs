@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-/// The only exit status of a hook that blocks the tool in every agent. After any other failure, the tool runs.
+/// The exit status with which a hook blocks a tool in every agent. After any other non-zero status, the tool runs.
 pub const BLOCK: u8 = 2;
 
 /// guard's reply to an event, before it is put in one agent's form. There is no "allow", since that would override the

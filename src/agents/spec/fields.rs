@@ -64,7 +64,7 @@ impl<'a> Fields<'a> {
         Self {
             name,
             kind: None,
-            // Codex sets this for a command that it only reviews. Nothing runs, and no after-event follows.
+            // Codex sets this for a command that it only reviews. Nothing runs, and no `PostToolUse` event follows.
             is_ignored: event["review_only"] == true,
             session: text(either("session_id", "sessionId")),
             subagent: text(either("agent_id", "agentId")),

@@ -39,11 +39,11 @@ pub struct Hooks {
     /// Whether the hook for a prompt can add text to the model's context. If it cannot, guard sends that text after the
     /// next tool call.
     pub can_add_context_at_prompt: bool,
-    /// Whether the agent may write an edit to the disk only after it has reported the tool's end. guard then keeps the
-    /// edit's call open until the agent finishes its answer.
+    /// Whether the agent may write an edit to the disk only after it has reported the tool's end. guard then goes on
+    /// recording the edit until the agent finishes its answer.
     pub saves_edits_late: bool,
-    /// The prompt that a user types in the agent to undo, such as `/guard:undo`. It is `None` if a hook cannot keep a
-    /// prompt from reaching the model.
+    /// The prompt that a user types in the agent to undo, such as `/guard:undo`. It is `None` if this agent's hooks
+    /// cannot keep a prompt from reaching the model.
     pub undo: Option<&'static str>,
     /// The field of a JSON answer that the agent shows to its user.
     pub warning_field: Option<&'static str>,

@@ -6,7 +6,7 @@ use crate::agents::settings::json::Settings;
 use crate::disk::places::Places;
 use crate::error::OrLog;
 
-/// The user's settings for an agent, with what guard has found of itself in them.
+/// The user's settings for an agent, and whether they call guard.
 pub struct AgentSettings<'a> {
     pub path: &'a Path,
     pub settings: &'a Settings,

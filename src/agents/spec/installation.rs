@@ -14,7 +14,8 @@ use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result};
 use crate::text::escape::escape;
 
-/// Each file that guard adds holds this text, so that guard never replaces or removes a file of the user's.
+/// The text that marks a file as guard's. guard replaces or removes only files that hold it, and so never a file of the
+/// user's.
 pub const SIGNATURE: &str = "Written by `guard init`";
 /// The timeout that guard sets for its hooks in an agent's settings.
 pub const HOOK_SECONDS: u32 = 30;
@@ -66,7 +67,7 @@ pub struct InstallationContext<'a> {
     /// The agent's name, for `guard hook`.
     pub name: &'static str,
     pub events: &'static [(&'static str, EventKind)],
-    /// The function that words a refusal in JSON, for an agent that does not show a blocking hook's stderr.
+    /// The function that formats a refusal as JSON, for an agent that does not show a blocking hook's stderr.
     pub json_answer: Option<fn(&Reply, &str) -> Answer>,
 }
 
@@ -133,6 +134,7 @@ pub fn path_from_env(places: &Places, variable: &str, default: &str) -> PathBuf 
     named.map_or_else(|| places.home.join(default), |path| places.cwd.join(path))
 }
 
+/// Returns `path` as text for a JSON settings file. Fails if it is not UTF-8.
 pub fn utf8(path: &Path) -> Result<&str> {
     path.to_str().ok_or_else(|| {
         let message = format!("the path {} is not UTF-8, so JSON settings cannot hold it", escape(path));

@@ -12,7 +12,7 @@ pub struct Shells {
     /// called `powershell`, which always runs PowerShell.
     pub on_windows: &'static [Language],
     /// Finds the model's command inside the script that the agent wraps around it. The script may do other things too,
-    /// so the result is fit only for the log.
+    /// so the result may be shown in the log, but the policy must not judge by it.
     pub command_in: fn(script: &[u8]) -> Option<Vec<u8>>,
     /// Finds the model's command inside the agent's script, but only if the rest of the script is harmless set-up. The
     /// policy can then judge the command alone.
@@ -22,8 +22,8 @@ pub struct Shells {
     /// Returns whether the script is a helper: one that the agent runs for itself and not for the model, such as a
     /// user's hook or a status line.
     pub is_helper: fn(shell: &[u8], script: &[u8]) -> bool,
-    /// A variable that the agent sets when it runs a hook or a status line. `guard -c` looks for such helpers only if
-    /// the variable is set.
+    /// A variable that the agent sets when it runs a hook or a status line. `guard -c` applies `is_helper` only if the
+    /// variable is set.
     pub helper_variable: Option<&'static str>,
     /// The programs through which the agent runs a command in its sandbox, as in `codex-linux-sandbox … -- bash -c …`.
     pub sandbox_helpers: &'static [&'static str],

@@ -13,7 +13,8 @@ pub struct StateFiles {
     pub in_xdg: &'static [&'static str],
     /// The agent's own environment variables that name a temp folder.
     pub temp_variables: &'static [&'static str],
-    /// Returns whether a name in the home folder is the agent's. This is for names that vary, and so cannot be listed.
+    /// Returns whether a name in the home folder is the agent's. It covers names that vary, such as those of backups,
+    /// which `in_home` cannot list.
     pub is_in_home: fn(&str) -> bool,
     /// Returns whether a name in a temp folder is the agent's. The test must be narrow, since a file such as
     /// `/tmp/claude-notes.md` is the user's.

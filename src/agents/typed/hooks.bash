@@ -47,7 +47,7 @@ __guard_ready() {
 }
 
 if ((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] < 404)) || ! shopt -q promptvars; then
-    echo 'guard: lines are not told apart: that takes bash 4.4 or later, with promptvars set' >&2
+    echo 'guard: cannot record each line separately: that needs bash 4.4 or later, with promptvars set' >&2
 else
     __guard_form='^ *([0-9]+)[ *] [^ ]* (.*)$'
     # A repeated line must reach the history, or it would look like a line that is kept out on purpose. So this turns

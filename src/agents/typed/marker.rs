@@ -21,8 +21,8 @@ const UNKNOWN_TEXT: &str = ": a line that is kept out of the shell's history";
 /// One call of `guard shell-line`, which says that a typed line starts or ends.
 pub struct Marker {
     pub(super) session: SessionId,
-    /// The folder to take snapshots of. It is empty if a supervisor records the shell, since a supervisor needs only to
-    /// see the arguments of `guard shell-line`.
+    /// The folder to take snapshots of. It is empty if a supervisor records the shell. `guard shell-line` then does
+    /// nothing, since the supervisor has already read its arguments at `execve`.
     workspace: PathBuf,
     pub(super) line: Line,
     /// The shell's history file, from `$HISTFILE`.
@@ -31,8 +31,8 @@ pub struct Marker {
 }
 
 impl Marker {
-    /// Returns the first four words of each `guard shell-line` command for this shell. The shell's hooks add the other
-    /// three.
+    /// Returns the first four words of each `guard shell-line` command for this shell. The shell's hooks add `start` or
+    /// `end`, the line's text or exit status, and the history file.
     pub(super) fn first_words(guard: &Path, session: &SessionId, workspace: Option<&Path>) -> [OsString; 4] {
         [guard.into(), SUBCOMMAND.into(), session.as_str().into(), workspace.unwrap_or(Path::new("")).into()]
     }
@@ -106,6 +106,7 @@ pub(super) fn end_line(
     Ok([gaps, task.start(config).wait(None)].concat())
 }
 
+/// Returns the key under which the session's current line is recorded. A shell runs one line at a time.
 fn key_of(session: &SessionId) -> String {
     format!("line {session}")
 }

@@ -1,7 +1,8 @@
 //! `guard run -- bash` and `guard run -- zsh`: records each line that a person types as an operation.
 //!
-//! The shell runs a *marker*, `guard shell-line`, before and after each line. A supervisor sees the marker's arguments
-//! at `execve`. If there is no supervisor, the marker takes snapshots itself.
+//! The shell runs a *marker*, `guard shell-line`, before and after each line. The supervisor, the guard process that
+//! traps the shell's system calls, reads the marker's arguments at `execve`. If there is no supervisor, the marker
+//! takes snapshots itself.
 
 mod marker;
 mod startup;
@@ -17,10 +18,10 @@ use crate::capture::{AgentBehavior, AgentDescription, Line};
 use crate::disk::places::{Places, resolve};
 use crate::store::SessionId;
 
-/// Answers capture's questions about a person's shell: where each line begins and ends, and which files are the
-/// shell's own.
+/// Tells the code that records changes how a person's shell behaves: where each line begins and ends, and which files
+/// are the shell's own.
 pub struct PersonsShell<'a> {
-    /// What guard knows about agents. The person may start one, whose state files must stay out of a rollback too.
+    /// What guard knows about agents. The person may start an agent, whose state files must stay out of a rollback too.
     agents: &'a dyn AgentBehavior,
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     session: SessionId,
@@ -50,7 +51,8 @@ impl AgentBehavior for PersonsShell<'_> {
         let marker = Marker::parse(argv).filter(|marker| marker.session == self.session)?;
         let mut histories = self.histories.borrow_mut();
         if marker.history.is_absolute() {
-            // The history file may be a symlink. Its lock then lies beside the link, and not beside the target.
+            // The history file may be a symlink. Its lock file then lies beside the link and not beside the target, so
+            // both paths are noted.
             let beside = marker.history.parent().zip(marker.history.file_name());
             histories.extend(beside.map(|(folder, name)| resolve(folder).join(name)));
             histories.push(resolve(&marker.history));

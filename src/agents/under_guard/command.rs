@@ -14,7 +14,7 @@ use crate::shell::tokens::{self, Token};
 /// Returns the command as the model wrote it, if `argv` starts a shell with `-c`. Returns `None` for other programs,
 /// and for a shell that only starts an agent, collects the user's environment or calls guard's hook.
 ///
-/// The text is for the log. It may leave out set-up that the user has told the agent to run first.
+/// The result is only for the log. It may leave out set-up that the user has told the agent to run first.
 pub fn shell_command(argv: &[OsString]) -> Option<OsString> {
     let script = script_of(argv)?.as_bytes();
     let collects_environment = |script| ALL.iter().any(|agent| (agent.shells.collects_environment)(script));
@@ -62,8 +62,8 @@ pub fn is_helper_of(agent: &Agent, argv: &[OsString]) -> bool {
         .is_some_and(|script| (agent.shells.is_helper)(file_name(argv[0].as_bytes()), script.as_bytes()))
 }
 
-/// Returns whether the command line `started_as` started an agent that runs the shell `argv` for itself, as for a
-/// user's hook or a status line.
+/// Returns whether `argv` is a shell that the agent runs for itself and not for the model, such as a user's hook or a
+/// status line. `started_as` is the command line that started the agent.
 #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
 pub fn is_helper_shell(started_as: &[OsString], argv: &[OsString]) -> bool {
     agent_in(started_as).is_some_and(|agent| is_helper_of(agent, argv))

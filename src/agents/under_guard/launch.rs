@@ -11,7 +11,8 @@ const LAUNCHERS: [&str; 5] = ["node", "npx", "bun", "bunx", "pnpx"];
 /// Adjusts an agent's command line so that the agent runs its commands itself, and not in a daemon. If the command line
 /// explicitly asks for a server, it is left alone, and the result is a warning for the user.
 pub fn keep_work_in_process(argv: &mut Vec<OsString>) -> Option<&'static str> {
-    const ELSEWHERE: &str = "the agent is told to work through a server, whose changes guard cannot record";
+    const ELSEWHERE: &str =
+        "these arguments make the agent work through a server, whose changes guard cannot record";
     let name =
         |word: &OsString| Some(Path::new(word).file_name()?.to_str()?.split(['.', '@']).next()?.to_owned());
     let is_launcher = LAUNCHERS.contains(&name(argv.first()?)?.as_str());

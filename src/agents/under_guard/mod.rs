@@ -18,9 +18,10 @@ use crate::capture::{AgentBehavior, AgentDescription};
 use crate::disk::places::Places;
 use crate::store::SessionId;
 
-/// Answers capture's questions about an agent: which shells run the model's commands, and which files are its own.
+/// Tells the code that records changes how agents behave: which shells run the model's commands, and which files are an
+/// agent's own.
 pub struct KnownAgents {
-    /// The command line that started the agent. It is empty unless `guard run` started it.
+    /// The command line that started the agent. It is empty unless `guard run` started the agent.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     started_as: Vec<OsString>,
     state: AgentState,

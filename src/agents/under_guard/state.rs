@@ -1,4 +1,4 @@
-//! Tells the files that hold an agent's own state from its user's work.
+//! Distinguishes the files that hold an agent's own state, such as its conversations, from the user's files.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -103,8 +103,8 @@ impl AgentState {
         !path.starts_with(&self.workspace) && self.folders.iter().any(|folder| folder.starts_with(path))
     }
 
-    /// Returns whether the workspace or the home folder lies inside the agent's `folder`, and `path` is in it or above
-    /// it. An example is the workspace `~/.claude/skills/mine`, whose files are the user's.
+    /// Returns whether `path` is in or above a workspace or a home folder that lies inside the agent's `folder`. An
+    /// example is the workspace `~/.claude/skills/mine`, whose files are the user's.
     fn is_in_nested_user_folder(&self, folder: &Path, path: &Path) -> bool {
         [&self.workspace, &self.home].into_iter().any(|own| {
             own != folder && own.starts_with(folder) && (path.starts_with(own) || own.starts_with(path))

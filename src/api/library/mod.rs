@@ -24,7 +24,7 @@ use crate::undo::perform_after_unfinished;
 /// Checks, runs and undoes commands in one workspace. Threads can share one `Guard`.
 ///
 /// It reads the same configuration as the `guard` program and writes to the same history, so `guard log` and
-/// `guard rollback` work on the commands that it runs.
+/// `guard rollback` work on the commands that a `Guard` runs.
 pub struct Guard {
     pipeline: Pipeline,
 }
@@ -151,7 +151,7 @@ impl Builder {
     }
 
     /// Runs commands in the named sandbox: `landlock`, `bwrap`, `docker`, `podman` or `seatbelt`. The configuration's
-    /// `[sandbox]` table says what they may reach.
+    /// `[sandbox]` table says which paths they may use, and whether they may use the network.
     pub fn sandbox(mut self, name: impl Into<String>) -> Self {
         self.sandbox = Some(name.into());
         self

@@ -13,7 +13,7 @@ use crate::undo::{self, Outcome, Selector};
 pub struct Undo(undo::Request);
 
 impl Undo {
-    /// Selects one command, by the [`Report::id`](crate::Report::id) that running it gave.
+    /// Selects one command by its [`Report::id`](crate::Report::id).
     pub fn operation(id: impl Into<String>) -> Self {
         Self(undo::Request { selector: Selector::Id(id.into()), ..undo::Request::default() })
     }
@@ -104,7 +104,7 @@ pub struct Undone {
     pub skipped: Vec<PathBuf>,
     /// The files that were left as they are, since somebody else may have written them while a command ran.
     pub unsure: Vec<PathBuf>,
-    /// The effects beyond files, such as a push, which no undo takes back.
+    /// The commands' effects on things other than files, such as a `git push`, which cannot be undone.
     pub stays: Vec<SideEffect>,
     /// Whether everything that the commands did is undone, apart from build output, caches and installed packages.
     pub complete: bool,

@@ -24,7 +24,7 @@ use crate::text::words::grouped;
 pub type Handler = fn(&Pipeline, JsonObject, &Client) -> Result<CallToolResult>;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
-/// A worker's stack is as large as a main thread's, since parsing a command recurses.
+/// The size of a worker thread's stack. It is as large as a main thread's, since parsing a command recurses.
 const STACK_SIZE: usize = 8 << 20;
 
 /// A message from the worker thread: a question for the user, or the call's result.
@@ -52,6 +52,7 @@ pub struct RunningTool {
     name: String,
     arguments: Option<JsonObject>,
     steps: mpsc::UnboundedReceiver<Step>,
+    /// How many items the worker has finished, and their total.
     progress: watch::Receiver<(u64, u64)>,
     cancel: Arc<AtomicBool>,
     started: Instant,
@@ -65,6 +66,7 @@ pub struct Client {
 }
 
 impl RunningTool {
+    /// Starts `handler` on a new worker thread. Returns the running call, and the thread for the server to join.
     pub fn start(
         handler: Handler,
         pipeline: Arc<Pipeline>,
@@ -108,8 +110,8 @@ impl RunningTool {
         }
     }
 
-    /// Sends a progress notice. MCP requires a number that grows with each notice, so this sends the elapsed time
-    /// and puts the counts in the text.
+    /// Sends a progress notice. MCP requires a number that grows with each notice, so the elapsed time is sent as that
+    /// number, and the counts of items go in the text.
     async fn report_progress(&self, context: &RequestContext<RoleServer>) {
         let Some(token) = context.meta.get_progress_token() else { return };
         let seconds = self.started.elapsed().as_secs_f64();

@@ -47,7 +47,8 @@ impl Approver for FormApprover<'_> {
     }
 }
 
-/// Shows a form, and returns yes, no or unavailable. As on a terminal, the user must type CONFIRM for a high risk.
+/// Shows the user a form with `message`, and returns the answer. As on a terminal, the user must type CONFIRM for a
+/// high risk.
 pub fn confirm(client: &Client, message: &str, risk: Risk) -> Approval {
     let (name, field) = match risk {
         Risk::High => ("confirm", json!({"type": "string", "title": "High risk: type CONFIRM to go ahead"})),
@@ -107,6 +108,8 @@ pub fn seek_approval(
     })
 }
 
+/// Returns the tool result that tells the model why its request was not carried out. `approval_id` is the id that the
+/// user can give to `guard approve`.
 pub fn refusal(status: &Status, decision: &Decision, approval_id: Option<&str>) -> CallToolResult {
     let message = refusal_message("request", status, &decision.reasons, approval_id);
     let mut object = json!({"status": status.name(), "message": message, "reasons": decision.reasons});

@@ -20,8 +20,8 @@ use crate::reorganize;
 use crate::reorganize::{Outcome, Page, Plan, ScanOptions};
 use crate::sandbox::fences;
 
-/// The lower bound on the number of characters allowed in a scan's result. A lower limit would leave room for the
-/// totals but not for any files.
+/// A scan's result may take at least this many characters, whatever the configured output limit. Fewer would leave room
+/// for the totals but not for any files.
 const SMALLEST_SCAN: usize = 4000;
 
 pub fn find(name: &str) -> Option<Handler> {

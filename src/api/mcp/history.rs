@@ -21,7 +21,7 @@ use crate::text::words::shortened;
 
 const DEFAULT_ENTRIES: usize = 20;
 const MOST_ENTRIES: usize = 100;
-/// A command or a prompt in the log is cut to this length.
+/// The most characters of a command or a prompt that the `log` tool returns.
 pub const LONGEST_TEXT: usize = 200;
 
 pub fn log(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Result<CallToolResult> {
@@ -48,6 +48,7 @@ pub fn log(pipeline: &Pipeline, arguments: JsonObject, _client: &Client) -> Resu
     Ok(result::success(json!({"operations": operations, "turns": turns.turns})))
 }
 
+/// Cuts the `prompt` field of a turn's JSON to [`LONGEST_TEXT`] characters.
 pub fn shorten_prompt(turn: &mut Value) {
     if let Some(Value::String(prompt)) = turn.get_mut("prompt") {
         *prompt = shortened(prompt, LONGEST_TEXT);

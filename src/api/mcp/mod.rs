@@ -30,7 +30,8 @@ use crate::platform::signals;
 
 /// How long a suspended tool call waits for the client to call again with the user's answer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(3600);
-/// The key of guard's question among a result's input requests, and of the answer among the client's responses.
+/// The key that pairs guard's question, in a result's `inputRequests`, with the answer in the client's
+/// `inputResponses`.
 const QUESTION_KEY: &str = "approval";
 
 /// Serves MCP on stdin and stdout until the client disconnects or a signal arrives, and then ends the commands that are
@@ -71,7 +72,9 @@ async fn serve_client(server: Arc<Server>) -> Result<()> {
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(error) => {
             Err(Error::of(ErrorKind::Input, format!("the MCP client did not open a session: {error}"))
-                .with_hint("`guard mcp` is for an MCP client to start; `guard exec --json` serves scripts"))
+                .with_hint(
+                    "`guard mcp` must be started by an MCP client; in a script, use `guard exec --json`",
+                ))
         }
     }
 }

@@ -70,7 +70,7 @@ pub fn undo(pipeline: &Pipeline, mut arguments: JsonObject, client: &Client) -> 
 }
 
 /// Removes the options that `rollback` and `undo` share from `arguments`, and returns a request with them set. They are
-/// parsed apart, since serde cannot both flatten a struct and refuse unknown fields.
+/// parsed separately, since serde cannot both flatten a struct and refuse unknown fields.
 fn take_shared_options(arguments: &mut JsonObject, pipeline: &Pipeline) -> Result<Request> {
     #[derive(Deserialize, Default)]
     #[serde(default)]
@@ -104,7 +104,8 @@ fn non_empty(argument: Option<String>) -> Option<String> {
     argument.filter(|text| !text.is_empty())
 }
 
-/// One call of the `rollback` or the `undo` tool. It reviews the undo's plan, and asks the user where that is needed.
+/// One call of the `rollback` or the `undo` tool. It reviews the undo's plan, and asks the user if the plan needs
+/// approval.
 struct UndoTool<'a> {
     pipeline: &'a Pipeline,
     client: &'a Client,
@@ -123,14 +124,15 @@ impl UndoTool<'_> {
             return Err(Error::of(ErrorKind::Refused, message)
                 .with_hint("ask the user to finish it with `guard rollback`"));
         }
-        // This records what the agent's unfinished tool calls have done so far. It leaves them open, since the model
-        // may be in the middle of one.
+        // What the agent's unfinished tool calls have changed so far is recorded first. Their recording is not ended,
+        // since the model may be in the middle of such a call.
         flush_open_calls(&config.places, CommandIntent::OpensTrash, || Ok(config.clone()))
             .or_log("flush the open calls");
         let outcome = perform(store, config, request, &mut self)?;
         self.refusal.take().map_or_else(|| self.report(outcome), Ok)
     }
 
+    /// Turns the undo's outcome into the result for the model.
     fn report(&self, mut outcome: Outcome) -> Result<CallToolResult> {
         let places = &self.pipeline.config.places;
         if let (Status::Nothing, Some(why)) = (outcome.status, outcome.refusal.take()) {
@@ -154,6 +156,7 @@ impl UndoTool<'_> {
         Ok(if outcome.status == Status::Done { result::success(object) } else { result::error(object) })
     }
 
+    /// Fails if the undo would change a path that the sandbox does not let commands write.
     fn check_sandbox(&self, plan: &Plan) -> Result<()> {
         let Some(sandbox) = &self.pipeline.sandbox else { return Ok(()) };
         let changed = plan.changes.iter().flat_map(Change::paths);
@@ -169,7 +172,7 @@ impl UndoTool<'_> {
 
     /// Returns the question for the user and the command that `guard approve` shows for it, or `None` if the undo needs
     /// no approval. It needs approval if it may take back the user's own work: by going back to a checkpoint, by
-    /// including changes whose author is unsure, or by reaching into another session.
+    /// including changes that the user may have made while a command ran, or by undoing another session's operations.
     fn question(&self, plan: &Plan, request: &Request) -> Option<(String, String)> {
         if let Some(name) = &self.checkpoint {
             let question = format!(

@@ -31,7 +31,7 @@ pub struct EngineInfo {
     /// The engine that answered. The program called `docker` may be Podman.
     pub engine: Engine,
     pub is_rootless: bool,
-    /// Whether Docker's `userns-remap` is on, under which no user in a container is a user outside it.
+    /// Whether Docker's `userns-remap` is on, which maps the users in a container to ids that nobody has on the host.
     pub remaps_users: bool,
     pub uses_selinux: bool,
     /// Whether the engine can enforce a limit on memory.

@@ -95,6 +95,8 @@ fn name_of(program: &Program<'_>) -> String {
     format!("guard-{:016x}", program.id)
 }
 
+/// Returns the arguments of the `docker run` or `podman run` command that starts `program`. `ids` are the user's uid
+/// and gid.
 fn arguments(
     engine_info: &EngineInfo,
     ids: (u32, u32),
@@ -137,8 +139,8 @@ fn arguments(
     Ok(args.into_iter().map(OsString::from).collect())
 }
 
-/// Returns the `--mount` flags. The image provides `/`, so that is not mounted. Each other path with an access rule is,
-/// and so is `cwd`, read-only, if no mount covers it.
+/// Returns the `--mount` flags: one for each path that has an access rule, except `/`, which the image provides. `cwd`
+/// is mounted read-only if no other mount covers it.
 fn mounts(engine: Engine, allowed: &Description, cwd: &Path) -> Result<Vec<String>> {
     let fences = allowed.existing().filter(|fence| fence.path.parent().is_some());
     let mut wanted: BTreeMap<&Path, Access> = fences.map(|fence| (&*fence.path, fence.access)).collect();

@@ -12,8 +12,9 @@ use crate::error::{Context, OrLog, Result};
 use crate::platform::command::start_in_new_session;
 
 /// The reaper's script. A line on its stdin means that the `docker` or `podman` client has ended. If the pipe closes
-/// without a line, guard was killed and the client may yet start the container, as after a long pull. Removing the temp
-/// folder that the container mounts prevents that. `command -p` skips any `rm` that the container has put on PATH.
+/// without a line, guard was killed, and the client may still start the container later, as after a long pull. The
+/// script prevents that by removing the temp folder that the container mounts. `command -p` skips any `rm` that the
+/// container has put on PATH.
 const SCRIPT: &str = r#"
 if ! read -r _; then
   "$REAPER_CLIENT" rm --force "$REAPER_CONTAINER"
