@@ -20,7 +20,7 @@ use crate::platform::exit::Exit;
 use crate::platform::signals;
 use crate::policy::{Reason, Verdict};
 use crate::preview::Prediction;
-use crate::reorganize::{CheckedPlan, Outcome, Plan, Problem};
+use crate::reorganize::{self, CheckedPlan, Outcome, Plan, Problem};
 use crate::sandbox::{self, Sandbox};
 use crate::store::OperationId;
 use crate::text::escape::escape;
@@ -120,7 +120,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         Ok(plan) => plan,
         Err(error) => return Report::from_error(Status::Invalid, &error).deliver(args.json),
     };
-    let checked = match plan.check(&config, fences) {
+    let checked = match reorganize::check(&plan, &config, fences) {
         Ok(checked) => checked,
         Err(problems) => return invalid(problems, &plan).deliver(args.json),
     };
@@ -213,7 +213,9 @@ fn preview(checked: &CheckedPlan, places: &Places, length: Length) -> String {
 fn apply(checked: &CheckedPlan, config: &Config) -> Result<Report<'static>> {
     let mut bar = Progress::new("Applying");
     let outcome =
-        checked.apply(None, config, signals::catch_interrupts(), &mut |done, total| bar.set(done, total))?;
+        reorganize::apply(checked, None, config, signals::catch_interrupts(), &mut |done, total| {
+            bar.set(done, total)
+        })?;
     Ok(match outcome {
         Outcome::Applied { id: None, .. } => {
             Report { message: Some("the plan has nothing to change".into()), ..Report::new(Status::Applied) }

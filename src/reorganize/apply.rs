@@ -1,9 +1,8 @@
 //! Carries out a checked plan as one operation: all of it, or none.
 
-use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::check::{CheckedPlan, Edit};
+use super::check::CheckedPlan;
 use crate::config::Config;
 use crate::disk::places::Places;
 use crate::error::{Error, ErrorKind, Result, describe};
@@ -20,81 +19,57 @@ pub enum Outcome {
     Undone { id: OperationId, why: String, interrupted: bool },
 }
 
-impl CheckedPlan {
-    /// Applies the plan. `session` is the agent's session, if there is one, and `progress` is given the edits done
-    /// and their total. An error means that the plan could not be started, or that its changes could not be
-    /// undone.
-    pub fn apply(
-        &self,
-        session: Option<SessionId>,
-        config: &Config,
-        cancel: &AtomicBool,
-        progress: &mut dyn FnMut(u64, u64),
-    ) -> Result<Outcome> {
-        if self.edits.is_empty() {
-            return Ok(Outcome::Applied { id: None, summary: Summary::default() });
-        }
-        let store = Store::open(config)?;
-        let begin = Begin { session, ..Begin::new(store::Kind::Apply, self.title(), &config.places) };
-        let mut editor = Editor::begin(&store, begin)?;
-        let id = editor.id().clone();
-        let Err(why) = self.perform(&mut editor, &config.places, cancel, progress) else {
-            return editor.finish(0).map(|summary| Outcome::Applied { id: Some(id), summary });
-        };
-        // The undo goes ahead even if the operation cannot be closed, as on a full disk, since the journal already
-        // lists every change.
-        let finished = editor.finish(Exit::Failure.code());
-        if !finished.is_ok_and(|summary| summary == Summary::default()) {
-            undo::undo(&store, config, &id, progress).map_err(|error| {
-                Error::of(
-                    ErrorKind::Io,
-                    format!("{why}, and the steps before could not be put back: {error}"),
-                )
+/// Applies the plan. `session` is the agent's session, if there is one, and `progress` is given the edits done
+/// and their total. An error means that the plan could not be started, or that its changes could not be
+/// undone.
+pub fn apply(
+    plan: &CheckedPlan,
+    session: Option<SessionId>,
+    config: &Config,
+    cancel: &AtomicBool,
+    progress: &mut dyn FnMut(u64, u64),
+) -> Result<Outcome> {
+    if plan.edits.is_empty() {
+        return Ok(Outcome::Applied { id: None, summary: Summary::default() });
+    }
+    let store = Store::open(config)?;
+    let begin = Begin { session, ..Begin::new(store::Kind::Apply, plan.title(), &config.places) };
+    let mut editor = Editor::begin(&store, begin)?;
+    let id = editor.id().clone();
+    let Err(why) = perform_edits(plan, &mut editor, &config.places, cancel, progress) else {
+        return editor.finish(0).map(|summary| Outcome::Applied { id: Some(id), summary });
+    };
+    // The undo goes ahead even if the operation cannot be closed, as on a full disk, since the journal already
+    // lists every change.
+    let finished = editor.finish(Exit::Failure.code());
+    if !finished.is_ok_and(|summary| summary == Summary::default()) {
+        undo::undo(&store, config, &id, progress).map_err(|error| {
+            Error::of(ErrorKind::Io, format!("{why}, and the steps before could not be put back: {error}"))
                 .with_hint(format!(
                     "`guard show {id}` lists what was done; `guard rollback {id}` tries again"
                 ))
-            })?;
-        }
-        Ok(Outcome::Undone { id, why, interrupted: cancel.load(Ordering::Relaxed) })
+        })?;
     }
-
-    fn perform(
-        &self,
-        editor: &mut Editor,
-        places: &Places,
-        cancel: &AtomicBool,
-        progress: &mut dyn FnMut(u64, u64),
-    ) -> Result<(), String> {
-        for (done, (step, edit)) in (1..).zip(&self.edits) {
-            let result = edit.perform(editor, cancel);
-            if cancel.load(Ordering::Relaxed) {
-                return Err(format!("interrupted at step {step}"));
-            }
-            result.map_err(|error| {
-                format!("step {step} failed: cannot {}: {}", edit.description(places), describe(&error))
-            })?;
-            progress(done, self.edits.len() as u64);
-        }
-        Ok(())
-    }
+    Ok(Outcome::Undone { id, why, interrupted: cancel.load(Ordering::Relaxed) })
 }
 
-impl Edit {
-    fn perform(&self, editor: &mut Editor, cancel: &AtomicBool) -> io::Result<()> {
-        match self {
-            Self::Mkdir(path) => editor.mkdir(path),
-            Self::Remove(path) => editor.remove(path),
-            Self::Move { from, to } => editor.rename_until(from, to, cancel),
-            Self::Copy { from, to } => editor.copy_until(from, to, cancel),
+/// Makes the plan's edits in order. The error says at which step they stopped, and why.
+fn perform_edits(
+    plan: &CheckedPlan,
+    editor: &mut Editor,
+    places: &Places,
+    cancel: &AtomicBool,
+    progress: &mut dyn FnMut(u64, u64),
+) -> Result<(), String> {
+    for (done, (step, edit)) in (1..).zip(&plan.edits) {
+        let result = edit.perform(editor, cancel);
+        if cancel.load(Ordering::Relaxed) {
+            return Err(format!("interrupted at step {step}"));
         }
+        result.map_err(|error| {
+            format!("step {step} failed: cannot {}: {}", edit.description(places), describe(&error))
+        })?;
+        progress(done, plan.edits.len() as u64);
     }
-
-    fn description(&self, places: &Places) -> String {
-        match self {
-            Self::Mkdir(path) => format!("create {}", places.show(path)),
-            Self::Remove(path) => format!("put {} in the trash", places.show(path)),
-            Self::Move { from, to } => format!("move {} to {}", places.show(from), places.show(to)),
-            Self::Copy { from, to } => format!("copy {} to {}", places.show(from), places.show(to)),
-        }
-    }
+    Ok(())
 }

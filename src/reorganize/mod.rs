@@ -5,6 +5,7 @@
 
 mod apply;
 mod check;
+mod edit;
 mod json;
 mod read;
 mod rules;
@@ -14,8 +15,8 @@ mod spelling;
 
 use std::fmt;
 
-pub use apply::Outcome;
-pub use check::CheckedPlan;
+pub use apply::{Outcome, apply};
+pub use check::{CheckedPlan, check};
 pub use json::extract_json;
 pub use read::Plan;
 pub use scan::{Duplicates, Page, Scan, ScanOptions, scan, scan_each};

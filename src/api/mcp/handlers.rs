@@ -101,7 +101,7 @@ fn apply(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<
     let Arguments { plan, reason, dry_run } = parse(arguments)?;
     let Pipeline { config, sandbox, .. } = pipeline;
     let plan = Plan::from_value(plan)?;
-    let checked = match plan.check(config, fences(sandbox.as_ref())) {
+    let checked = match reorganize::check(&plan, config, fences(sandbox.as_ref())) {
         Ok(checked) => checked,
         Err(problems) => {
             let message = "Nothing was changed. Mend these steps, and send the whole plan again.";
@@ -127,7 +127,7 @@ fn apply(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<
         checked.confirm_unchanged(&plan, config, fences(sandbox.as_ref()))?;
     }
     let progress = &mut |done, total| client.report_progress(done, total);
-    Ok(match checked.apply(pipeline.session.clone(), config, &client.cancel, progress)? {
+    Ok(match reorganize::apply(&checked, pipeline.session.clone(), config, &client.cancel, progress)? {
         Outcome::Applied { id, .. } => {
             result::success(json!({"status": "applied", "id": id.unwrap_or_default(), "changes": changes}))
         }

@@ -4,26 +4,36 @@ use std::ffi::OsStr;
 use std::io;
 use std::path::Path;
 
-use super::Checker;
-use super::tree::{NodeId, Place};
+use super::tree::{NodeId, Place, Tree};
 use crate::config::strip_home_prefix;
+use crate::disk::places::Places;
 use crate::error::describe;
 use crate::platform::bytes::OsStrExt;
 use crate::platform::paths;
 use crate::preview::Kind;
 use crate::reorganize::read::{Target, TargetForm};
-use crate::reorganize::rules::PathUse;
+use crate::reorganize::rules::{PathRules, PathUse};
 use crate::reorganize::spelling::{looks_like_variable, raw_name, same_when_normalized};
 use crate::text::escape::{escape, for_json};
 
-impl Checker<'_> {
+/// Turns the text of a path, as a plan wrote it, into a [`Place`] in the simulated tree. If the path cannot be used, the
+/// error is a message for the plan's author.
+pub struct Locator<'a> {
+    pub places: &'a Places,
+    pub rules: &'a PathRules<'a>,
+    pub tree: &'a mut Tree,
+    /// How many more missing paths may get a "did you mean" suggestion.
+    pub suggestions_left: &'a mut u32,
+}
+
+impl Locator<'_> {
     /// Resolves a path from a plan, which need not exist. A symlink in the last component is not followed.
-    pub(super) fn locate(&mut self, text: &str) -> Result<Place, String> {
+    pub fn locate(&mut self, text: &str) -> Result<Place, String> {
         self.walk(text).map_err(|error| format!("cannot use {}: {}", escape(text), describe(&error)))
     }
 
     fn walk(&mut self, text: &str) -> io::Result<Place> {
-        let places = &self.config.places;
+        let places = self.places;
         let (start, rest) = match strip_home_prefix(text) {
             Some(rest) => (places.home.as_path(), rest),
             None if Path::new(text).has_root() => {
@@ -88,20 +98,20 @@ impl Checker<'_> {
     }
 
     /// Finds a step's source, which must exist. A symlink is not followed.
-    pub(super) fn locate_source(&mut self, text: &str) -> Result<(Place, NodeId), String> {
+    pub fn locate_source(&mut self, text: &str) -> Result<(Place, NodeId), String> {
         if matches!(text.trim_end_matches('/').rsplit('/').next(), Some("" | "." | "..")) {
             return Err(format!("{} does not name a file or a folder by its name", escape(text)));
         }
         let place = self.locate(text)?;
         let node = place.node().ok_or_else(|| self.explain_missing(&place, text))?;
         if text.ends_with('/') && matches!(self.tree[node].kind, Kind::File | Kind::Special) {
-            return Err(format!("{} is not a folder", self.show(&place)));
+            return Err(format!("{} is not a folder", self.places.show(&place.path)));
         }
         Ok((place, node))
     }
 
     fn explain_missing(&mut self, place: &Place, text: &str) -> String {
-        let shown = self.show(place);
+        let shown = self.places.show(&place.path);
         // For a hidden path, the message must not reveal whether it exists.
         if let Some(objection) = self.rules.objection(&place.path, PathUse::Read) {
             return objection;
@@ -118,7 +128,7 @@ impl Checker<'_> {
 
     /// Returns the name in the same folder that a missing path is most likely a typo for.
     fn similar_name(&mut self, place: &Place) -> Option<String> {
-        self.suggestions_left = self.suggestions_left.checked_sub(1).filter(|_| place.missing() == 1)?;
+        *self.suggestions_left = self.suggestions_left.checked_sub(1).filter(|_| place.missing() == 1)?;
         let wanted = for_json(place.name()).to_lowercase();
         let visible =
             self.tree.neighbours(place).filter(|name| self.rules.may_see(&place.path.with_file_name(name)));
@@ -129,7 +139,7 @@ impl Checker<'_> {
 
     /// Resolves the destination of a move or copy of `source`, down to its final name. `source_text` is the source as
     /// the step wrote it.
-    pub(super) fn locate_target(
+    pub fn locate_target(
         &mut self,
         target: &Target,
         source: &Place,
@@ -165,10 +175,10 @@ impl Checker<'_> {
             && !text.contains('/')
             && place.path.parent() != source.path.parent()
         {
-            let (name, beside) = (escape(text), self.config.places.show(&source.path.with_file_name(text)));
+            let (name, beside) = (escape(text), self.places.show(&source.path.with_file_name(text)));
             return Err(format!("{name} could mean {beside} or ./{name}; write one of those"));
         }
-        self.check_new_names(&place, text, source.name())?;
+        check_new_names(&place, text, source.name())?;
         Ok(place)
     }
 
@@ -187,32 +197,32 @@ impl Checker<'_> {
         text.ends_with('/')
             || (self.tree.follow(&mut behind).is_ok() && self.tree.kind_at(&behind) == Some(Kind::Folder))
     }
+}
 
-    /// Refuses to create a name that is very likely a mistake, such as `$DIR` or `*.pdf`. `kept` is the source's own
-    /// name, which is always allowed.
-    pub(super) fn check_new_names(&self, place: &Place, text: &str, kept: &OsStr) -> Result<(), String> {
-        let first = text.split_once('/').map(|(first, _)| first);
-        for name in place.path.iter().rev().take(place.missing()).filter(|name| *name != kept) {
-            let spelled = name.to_string_lossy();
-            let why = if first == Some(&spelled) && looks_like_variable(&spelled) {
-                "only ~ and $HOME are expanded"
-            } else if name.as_bytes().contains(&b'\\') && !kept.as_bytes().contains(&b'\\') {
-                "folders are separated by /"
-            } else if spelled.trim() != spelled {
-                "it starts or ends with a space"
-            } else if spelled.contains('*') && !kept.as_bytes().contains(&b'*') {
-                "wildcards are not expanded"
-            } else if spelled.ends_with(':') && text.contains(":/") {
-                "a plan takes paths, not URLs or drive letters"
-            } else if let Some(why) = paths::why_invalid(name) {
-                why
-            } else {
-                continue;
-            };
-            return Err(format!("will not create \"{}\": {why}", escape(name)));
-        }
-        Ok(())
+/// Refuses to create a name that is very likely a mistake, such as `$DIR` or `*.pdf`. `kept` is the source's own
+/// name, which is always allowed.
+pub fn check_new_names(place: &Place, text: &str, kept: &OsStr) -> Result<(), String> {
+    let first = text.split_once('/').map(|(first, _)| first);
+    for name in place.path.iter().rev().take(place.missing()).filter(|name| *name != kept) {
+        let spelled = name.to_string_lossy();
+        let why = if first == Some(&spelled) && looks_like_variable(&spelled) {
+            "only ~ and $HOME are expanded"
+        } else if name.as_bytes().contains(&b'\\') && !kept.as_bytes().contains(&b'\\') {
+            "folders are separated by /"
+        } else if spelled.trim() != spelled {
+            "it starts or ends with a space"
+        } else if spelled.contains('*') && !kept.as_bytes().contains(&b'*') {
+            "wildcards are not expanded"
+        } else if spelled.ends_with(':') && text.contains(":/") {
+            "a plan takes paths, not URLs or drive letters"
+        } else if let Some(why) = paths::why_invalid(name) {
+            why
+        } else {
+            continue;
+        };
+        return Err(format!("will not create \"{}\": {why}", escape(name)));
     }
+    Ok(())
 }
 
 /// Formats a name as a JSON string in ASCII, which shows how two similar names differ in an accent or a kind of space.

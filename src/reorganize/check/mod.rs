@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::Problem;
+use super::edit::Edit;
 use super::read::{Action, Plan, Step, Target};
 use super::rules::{PathRules, PathUse};
 use crate::config::{Config, Profile};
@@ -19,22 +20,13 @@ use crate::platform::bytes::OsStrExt;
 use crate::policy::{self, Decision, Verdict};
 use crate::preview::Kind;
 use crate::text::words::count;
+use locate::{Locator, check_new_names};
 use tree::{NodeId, Place, Tree};
 
 /// The time allowed for counting the contents of all the plan's folders.
 const COUNTING_BUDGET: Duration = Duration::from_millis(500);
 /// Only this many missing paths get a suggestion, since looking for a similar name reads a whole folder.
 const SUGGESTIONS: u32 = 20;
-
-/// One change to the disk, with resolved paths. A step may need several, as when a move first creates its target's
-/// folder.
-#[derive(Debug, PartialEq, Eq)]
-pub(super) enum Edit {
-    Mkdir(PathBuf),
-    Remove(PathBuf),
-    Move { from: PathBuf, to: PathBuf },
-    Copy { from: PathBuf, to: PathBuf },
-}
 
 /// A plan whose steps all succeeded in a simulation of the current disk, with the exact edits to make and the policy's
 /// verdict on them.
@@ -48,37 +40,6 @@ pub struct CheckedPlan {
     pub(super) step_count: usize,
     /// The edits to make, each with the number of its step.
     pub(super) edits: Vec<(usize, Edit)>,
-}
-
-impl Plan {
-    /// Checks every step against the disk, without changing anything.
-    pub fn check(&self, config: &Config, fences: &[Fence]) -> Result<CheckedPlan, Vec<Problem>> {
-        let mut checker = Checker {
-            config,
-            rules: PathRules::new(config, fences),
-            tree: Tree::default(),
-            counting_left: COUNTING_BUDGET,
-            suggestions_left: SUGGESTIONS,
-            number: 0,
-            edits: Vec::with_capacity(self.steps.len()),
-            changes: Vec::with_capacity(self.steps.len()),
-            reasons: Vec::new(),
-            problems: Vec::new(),
-        };
-        for step in &self.steps {
-            checker.number += 1;
-            if let Err(message) = step.as_ref().map_err(String::clone).and_then(|step| checker.simulate(step))
-            {
-                checker.report_problem(message);
-            }
-        }
-        let Checker { edits, changes, reasons, problems, .. } = checker;
-        if !problems.is_empty() {
-            return Err(problems);
-        }
-        let decision = policy::judge_changes(&changes, config);
-        Ok(CheckedPlan { changes, decision, reasons, step_count: self.steps.len(), edits })
-    }
 }
 
 impl CheckedPlan {
@@ -114,7 +75,7 @@ impl CheckedPlan {
     /// Checks the plan again after the user has confirmed it, since the disk may have changed while they were reading.
     /// Fails if the plan would now make other edits, or destroy more.
     pub fn confirm_unchanged(&self, plan: &Plan, config: &Config, fences: &[Fence]) -> Result<()> {
-        let why = match plan.check(config, fences) {
+        let why = match check(plan, config, fences) {
             Err(problems) => problems[0].to_string(),
             Ok(now) if now.edits != self.edits => "its paths lead elsewhere now".into(),
             Ok(now) => {
@@ -141,6 +102,34 @@ fn destroys_more(then: &Change, now: &Change) -> bool {
     then.destroys() && (then.is_dir != now.is_dir || then.size.zip(now.size).is_some_and(grew))
 }
 
+/// Checks every step of `plan` against the disk, without changing anything. `fences` are the sandbox's access rules for paths.
+pub fn check(plan: &Plan, config: &Config, fences: &[Fence]) -> Result<CheckedPlan, Vec<Problem>> {
+    let mut checker = Checker {
+        config,
+        rules: PathRules::new(config, fences),
+        tree: Tree::default(),
+        counting_left: COUNTING_BUDGET,
+        suggestions_left: SUGGESTIONS,
+        step_number: 0,
+        edits: Vec::with_capacity(plan.steps.len()),
+        changes: Vec::with_capacity(plan.steps.len()),
+        reasons: Vec::new(),
+        problems: Vec::new(),
+    };
+    for step in &plan.steps {
+        checker.step_number += 1;
+        if let Err(message) = step.as_ref().map_err(String::clone).and_then(|step| checker.simulate(step)) {
+            checker.report_problem(message);
+        }
+    }
+    let Checker { edits, changes, reasons, problems, .. } = checker;
+    if !problems.is_empty() {
+        return Err(problems);
+    }
+    let decision = policy::judge_changes(&changes, config);
+    Ok(CheckedPlan { changes, decision, reasons, step_count: plan.steps.len(), edits })
+}
+
 /// The state of one simulation of a plan: the simulated tree, and the edits, changes and problems found so far.
 struct Checker<'a> {
     config: &'a Config,
@@ -150,7 +139,7 @@ struct Checker<'a> {
     counting_left: Duration,
     suggestions_left: u32,
     /// The number of the step that is being simulated.
-    number: usize,
+    step_number: usize,
     edits: Vec<(usize, Edit)>,
     changes: Vec<Change>,
     reasons: Vec<(PathBuf, String)>,
@@ -158,6 +147,15 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
+    fn locator(&mut self) -> Locator<'_> {
+        Locator {
+            places: &self.config.places,
+            rules: &self.rules,
+            tree: &mut self.tree,
+            suggestions_left: &mut self.suggestions_left,
+        }
+    }
+
     /// Simulates one step. A step that is possible but not permitted still takes effect in the simulation, so that
     /// later steps that depend on it are not reported too.
     fn simulate(&mut self, step: &Step) -> Result<(), String> {
@@ -171,14 +169,14 @@ impl Checker<'_> {
     }
 
     fn mkdir(&mut self, text: &str) -> Result<(), String> {
-        let mut place = self.locate(text)?;
+        let mut place = self.locator().locate(text)?;
         if place.node().is_some() {
             let shown = self.show(&place);
             let is_folder =
                 self.tree.follow(&mut place).is_ok() && self.tree.kind_at(&place) == Some(Kind::Folder);
             return if is_folder { Ok(()) } else { Err(format!("{shown} exists and is not a folder")) };
         }
-        self.check_new_names(&place, text, "".as_ref())?;
+        check_new_names(&place, text, "".as_ref())?;
         let folder = self.tree.make(Kind::Folder);
         self.permit(&place, folder, PathUse::Change);
         self.put(&place, folder);
@@ -187,7 +185,7 @@ impl Checker<'_> {
     }
 
     fn delete(&mut self, step: &Step, only_if_empty: bool) -> Result<(), String> {
-        let (place, node) = self.locate_source(&step.path)?;
+        let (place, node) = self.locator().locate_source(&step.path)?;
         if only_if_empty && self.tree[node].kind == Kind::Folder {
             let first_entry = self.tree.visit(node, &mut |_, _, _| ControlFlow::Break(()));
             if !matches!(first_entry, Ok(None)) {
@@ -195,7 +193,7 @@ impl Checker<'_> {
             }
         }
         self.permit(&place, node, PathUse::Change);
-        self.tree.vacate(&place, self.number);
+        self.tree.vacate(&place, self.step_number);
         self.record_removal(ChangeKind::Delete, place.path, node, step);
         Ok(())
     }
@@ -203,8 +201,8 @@ impl Checker<'_> {
     /// Simulates a move or a copy. `usage` tells them apart: a move changes its source, and a copy only reads it.
     fn transfer(&mut self, step: &Step, target: &Target, usage: PathUse) -> Result<(), String> {
         let (source, node) =
-            self.locate_source(&step.path).inspect_err(|_| self.reserve(target, &step.path))?;
-        let place = self.locate_target(target, &source, &step.path)?;
+            self.locator().locate_source(&step.path).inspect_err(|_| self.reserve(target, &step.path))?;
+        let place = self.locator().locate_target(target, &source, &step.path)?;
         if place.node() == Some(node) {
             return Err(format!("{} is its own target", self.show(&source)));
         }
@@ -221,7 +219,7 @@ impl Checker<'_> {
         let arrival = match usage {
             PathUse::Read => self.tree.duplicate(node),
             PathUse::Change => {
-                self.tree.vacate(&source, self.number);
+                self.tree.vacate(&source, self.step_number);
                 node
             }
         };
@@ -231,11 +229,11 @@ impl Checker<'_> {
         if usage == PathUse::Change {
             let change = Change { from: Some(from.clone()), ..self.change(ChangeKind::Move, &to, node) };
             self.changes.push(change);
-            self.edits.push((self.number, Edit::Move { from, to }));
+            self.edits.push((self.step_number, Edit::Move { from, to }));
         } else {
             let change = (!replaces).then(|| self.change(ChangeKind::Create, &to, node));
             self.changes.extend(change);
-            self.edits.push((self.number, Edit::Copy { from, to }));
+            self.edits.push((self.step_number, Edit::Copy { from, to }));
         }
         Ok(())
     }
@@ -243,15 +241,15 @@ impl Checker<'_> {
     /// Reserves the target of a step whose source is missing, so that a second step with the same target is
     /// reported too.
     fn reserve(&mut self, target: &Target, source_text: &str) {
-        if let Ok(source) = self.locate(source_text)
-            && let Ok(place) = self.locate_target(target, &source, source_text)
+        if let Ok(source) = self.locator().locate(source_text)
+            && let Ok(place) = self.locator().locate_target(target, &source, source_text)
             && place.node().is_none()
             // A source without an extension may have been meant as a folder that later steps fill, so it reserves
             // nothing.
             && source.path.extension().is_some()
         {
             let stand_in = self.tree.make(Kind::File);
-            self.tree.put(&place, stand_in, self.number);
+            self.tree.put(&place, stand_in, self.step_number);
         }
     }
 
@@ -317,7 +315,7 @@ impl Checker<'_> {
     }
 
     fn put(&mut self, place: &Place, node: NodeId) {
-        for parent in self.tree.put(place, node, self.number) {
+        for parent in self.tree.put(place, node, self.step_number) {
             self.record_mkdir(parent);
         }
     }
@@ -325,14 +323,14 @@ impl Checker<'_> {
     fn record_mkdir(&mut self, path: PathBuf) {
         let size = Some(Size::default());
         self.changes.push(Change { is_dir: true, size, ..Change::new(ChangeKind::Create, &path) });
-        self.edits.push((self.number, Edit::Mkdir(path)));
+        self.edits.push((self.step_number, Edit::Mkdir(path)));
     }
 
     fn record_removal(&mut self, kind: ChangeKind, path: PathBuf, node: NodeId, step: &Step) {
         let change = self.change(kind, &path, node);
         self.changes.push(change);
         self.reasons.extend(step.reason.clone().map(|reason| (path.clone(), reason)));
-        self.edits.push((self.number, Edit::Remove(path)));
+        self.edits.push((self.step_number, Edit::Remove(path)));
     }
 
     fn change(&mut self, kind: ChangeKind, path: &Path, node: NodeId) -> Change {
@@ -369,7 +367,7 @@ impl Checker<'_> {
     }
 
     fn report_problem(&mut self, message: String) {
-        self.problems.push(Problem { step: self.number, message });
+        self.problems.push(Problem { step: self.step_number, message });
     }
 
     fn show(&self, place: &Place) -> String {
