@@ -224,7 +224,7 @@ fn forget(config: &Config, ids: &[String], all: bool, as_json: bool) -> Result<(
         Ok(rules
             .extract_if(.., |rule| all || ids.iter().any(|id| rule.id.starts_with(id)))
             .collect::<Vec<_>>())
-    })??;
+    })?;
     for rule in removed.iter().filter(|_| !as_json) {
         output::say(&format!("`{}` will be asked about again", rule.command));
     }

@@ -74,6 +74,7 @@ impl Candidates {
                 entries.retain(|entry| entry.file != file);
                 entries.push(Trusted { file, digest: document.digest() });
             }
+            Ok(())
         })
     }
 }
@@ -83,7 +84,7 @@ pub fn untrust(config: &Config) -> Result<Vec<PathBuf>> {
     update(&config.places, TRUSTED, |entries: &mut Vec<Trusted>| {
         let was_trusted =
             |file: &&PathBuf| entries.extract_if(.., |entry| entry.file == for_json(file)).count() > 0;
-        config.workspace_files.iter().filter(was_trusted).cloned().collect()
+        Ok(config.workspace_files.iter().filter(was_trusted).cloned().collect())
     })
 }
 
@@ -91,7 +92,11 @@ pub fn always_rules(places: &Places) -> Result<Vec<AlwaysRule>> {
     read(places, ALWAYS)
 }
 
-pub fn update_always_rules<R>(places: &Places, change: impl FnOnce(&mut Vec<AlwaysRule>) -> R) -> Result<R> {
+/// Lets `change` edit the stored "always" answers, and returns its result. If `change` fails, nothing is written.
+pub fn update_always_rules<R>(
+    places: &Places,
+    change: impl FnOnce(&mut Vec<AlwaysRule>) -> Result<R>,
+) -> Result<R> {
     update(places, ALWAYS, change)
 }
 
@@ -114,7 +119,7 @@ fn read<T: DeserializeOwned>(places: &Places, name: &str) -> Result<Vec<T>> {
 fn update<T: Serialize + DeserializeOwned, R>(
     places: &Places,
     name: &str,
-    change: impl FnOnce(&mut Vec<T>) -> R,
+    change: impl FnOnce(&mut Vec<T>) -> Result<R>,
 ) -> Result<R> {
     let (folder, path) = (&places.config_dir, places.config_dir.join(name));
     let cannot_write = || format!("cannot write {}", escape(&path));
@@ -122,7 +127,7 @@ fn update<T: Serialize + DeserializeOwned, R>(
     let lock = locks::open_for_folder(folder).context(cannot_write)?;
     locks::exclusive(&lock).context(cannot_write)?;
     let mut entries = read(places, name)?;
-    let answer = change(&mut entries);
+    let answer = change(&mut entries)?;
     let replace = || -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         writeln!(file, "{}", serde_json::to_string_pretty(&entries)?)?;

@@ -123,6 +123,7 @@ pub fn always_allow(prediction: &Prediction, config: &Config) -> Result<String> 
     update_always_rules(&config.places, |stored| {
         stored.retain(|old| rules.iter().all(|new| new.id != old.id));
         stored.extend(rules);
+        Ok(())
     })?;
     Ok(words.join(", "))
 }
