@@ -168,7 +168,7 @@ impl ShellCall {
         let listed = [path.as_deref(), None].into_iter().flat_map(|path| search::all_in(path, name.as_ref()));
         let guard = env::current_exe().and_then(|guard| guard.canonicalize()).ok();
         let is_real = |shell: &PathBuf| shell.canonicalize().is_ok_and(|real| Some(real) != guard);
-        let users_shell = users_shell.filter(|shell| shell.is_absolute() && search::runs(shell));
+        let users_shell = users_shell.filter(|shell| shell.is_absolute() && search::is_executable(shell));
         users_shell.into_iter().chain(listed).find(is_real).ok_or_else(|| {
             Error::of(ErrorKind::Unsupported, format!("cannot run the command: there is no {name} on PATH"))
                 .with_hint("install it, or set SHELL")

@@ -118,7 +118,7 @@ fn locate(name: &str) -> Option<PathBuf> {
     let mut folders: Vec<PathBuf> = versions.map(|entry| entry.path()).collect();
     folders.sort_by_key(|folder| std::cmp::Reverse(version(folder)));
     let folders = folders.iter().map(|folder| folder.join("bin")).chain(USUAL_FOLDERS.map(PathBuf::from));
-    folders.map(|folder| folder.join(name)).find(|file| search::runs(file))
+    folders.map(|folder| folder.join(name)).find(|file| search::is_executable(file))
 }
 
 impl Tool {

@@ -160,7 +160,7 @@ impl<'a> ProgramCall<'a> {
         let at = match module.filter(|flag| first.is_none_or(|first| *flag < first)) {
             Some(flag) => flag + 1,
             // The words after inline code are arguments for that code, and not options of the interpreter.
-            None if self.row.interprets.is_some_and(|it| self.options().has(it.inline)) => return None,
+            None if self.row.interprets.is_some_and(|it| self.options().has(it.code_option)) => return None,
             None if self.starts_in_container() => {
                 places.rfind(|at| one_of(program_name(&self.words[*at].text), DATABASE_TOOLS))?
             }

@@ -18,8 +18,8 @@ pub enum CodeSource {
 pub fn code_source(program: &str, args: &[Arg]) -> Option<CodeSource> {
     let shell = |syntax| (Options::parse(args, syntax), "", "n version");
     let starts_with = |subcommand: &str| args.first().is_some_and(|first| first.text == subcommand);
-    // `inline` is the option whose value is code, and `idle` lists the options with which no script is read.
-    let (options, inline, idle) = match program {
+    // The value of `code_option` is code, and with any of `no_script_options` no script is read.
+    let (options, code_option, no_script_options) = match program {
         "eval" => return Some(CodeSource::Inline(args.to_vec())),
         "deno" if starts_with("eval") => return Some(CodeSource::Inline(args[1..].to_vec())),
         "deno" | "bun" if starts_with("run") => (Options::parse(&args[1..], "+"), "", ""),
@@ -32,18 +32,18 @@ pub fn code_source(program: &str, args: &[Arg]) -> Option<CodeSource> {
         name if shells::is_shell(name) => shell(shells::OPTIONS),
         name => {
             let interpreting = find(name).interprets?;
-            (find(name).read(args), interpreting.inline, interpreting.idle)
+            (find(name).read(args), interpreting.code_option, interpreting.no_script_options)
         }
     };
     let first = options.operands.first().cloned();
-    if !inline.is_empty() && options.has(inline) {
+    if !code_option.is_empty() && options.has(code_option) {
         // In `node -pe CODE`, both `-p` and `-e` take code. The parser reads "e" as the value of `-p`, so the real
         // code is the first operand.
         let bundled = |code: &Arg| if code.text == "e" { first.clone() } else { Some(code.clone()) };
-        return Some(CodeSource::Inline(options.values(inline).filter_map(bundled).collect()));
+        return Some(CodeSource::Inline(options.values(code_option).filter_map(bundled).collect()));
     }
     match first {
-        _ if options.has(idle) || options.has("help") => None,
+        _ if options.has(no_script_options) || options.has("help") => None,
         Some(script) if shells::is_shell(program) && options.has("c") => {
             Some(CodeSource::Inline(vec![script]))
         }

@@ -13,7 +13,7 @@ use crate::text::matching::one_of;
 /// ```text
 /// program("npm", "C|prefix= w|workspace=")           npm takes -C DIR and -w NAME anywhere.
 ///     .subcommands(&[("exec x", "+p|package=")])     `npm exec` and `npm x` also take -p NAME.
-///     .wraps_under("exec x", 0)                      Their operands are a command to start.
+///     .wraps_after("exec x", 0)                      Their operands are a command to start.
 /// ```
 #[derive(Debug, Clone, Copy)]
 pub struct Program {
@@ -68,18 +68,18 @@ pub enum FileEffect {
     Modelled,
 }
 
-/// Where a wrapper such as `sudo` or `docker exec` has the command that it starts among its arguments.
+/// How to find the command that a wrapper such as `sudo` or `docker exec` starts, among the wrapper's arguments.
 #[derive(Debug, Clone, Copy)]
 pub struct WrapperSyntax {
     /// The subcommands that make the program a wrapper, such as `exec` for `bundle`. The list is empty if the
     /// program is always a wrapper.
-    pub under: &'static str,
+    pub subcommands: &'static str,
     /// The number of operands before the command. It is 1 for `timeout 5 make`.
-    pub skips: usize,
+    pub operands_before_command: usize,
     /// The options with which the wrapper starts no command, such as `l` for `sudo -l`.
-    pub inert: &'static str,
-    /// Whether the command starts on another machine or in a container. If `skips` is not zero, the first operand
-    /// names that machine or container.
+    pub no_command_options: &'static str,
+    /// Whether the command starts on another machine or in a container. If any operands come before the command, the
+    /// first of them names that machine or container.
     pub is_remote: bool,
     /// Set if the wrapper takes its command as one line of shell. It names the option that holds the line, such as
     /// `c` for `vagrant ssh -c 'ls'`. If the name is empty, the operands together are the line.
@@ -90,9 +90,9 @@ pub struct WrapperSyntax {
 #[derive(Debug, Clone, Copy)]
 pub struct InterpreterSyntax {
     /// The option whose value is code, such as `c` for `python -c`.
-    pub inline: &'static str,
+    pub code_option: &'static str,
     /// The options with which the interpreter reads no script, such as `V` for `python -V`.
-    pub idle: &'static str,
+    pub no_script_options: &'static str,
 }
 
 /// Returns a row of the table that gives only a program's names and its option string. The row's methods add more
@@ -149,34 +149,73 @@ impl Program {
         Self { files, ..self }
     }
 
-    /// Marks the program as a wrapper. Its command follows `skips` operands, and it starts none if it is given one
-    /// of the options in `inert`.
-    pub(super) const fn wraps(self, skips: usize, inert: &'static str) -> Self {
-        Self { wraps: Some(WrapperSyntax { under: "", skips, inert, is_remote: false, line: None }), ..self }
+    /// Marks the program as a wrapper, whatever its first operand is. [`WrapperSyntax`] explains the arguments.
+    pub(super) const fn wraps(
+        self,
+        operands_before_command: usize,
+        no_command_options: &'static str,
+    ) -> Self {
+        Self {
+            wraps: Some(WrapperSyntax {
+                subcommands: "",
+                operands_before_command,
+                no_command_options,
+                is_remote: false,
+                line: None,
+            }),
+            ..self
+        }
     }
 
-    /// Marks the program as a wrapper when its subcommand is one of `under`. The command follows `skips` more
-    /// operands.
-    pub(super) const fn wraps_under(self, under: &'static str, skips: usize) -> Self {
-        Self { wraps: Some(WrapperSyntax { under, skips, inert: "", is_remote: false, line: None }), ..self }
+    /// Marks the program as a wrapper only when it is given one of `subcommands`, as in `npm exec`.
+    pub(super) const fn wraps_after(self, subcommands: &'static str, operands_before_command: usize) -> Self {
+        Self {
+            wraps: Some(WrapperSyntax {
+                subcommands,
+                operands_before_command,
+                no_command_options: "",
+                is_remote: false,
+                line: None,
+            }),
+            ..self
+        }
     }
 
-    /// Marks the program as a wrapper that starts its command on another machine or in a container. The command
-    /// follows one of the subcommands in `under`, if any are listed, and then `skips` operands.
-    pub(super) const fn runs_remotely(self, under: &'static str, skips: usize) -> Self {
-        Self { wraps: Some(WrapperSyntax { under, skips, inert: "", is_remote: true, line: None }), ..self }
+    /// Marks the program as a wrapper that starts its command on another machine or in a container, as `docker exec`
+    /// does. If `subcommands` is empty, the program is always such a wrapper.
+    pub(super) const fn runs_remotely(
+        self,
+        subcommands: &'static str,
+        operands_before_command: usize,
+    ) -> Self {
+        Self {
+            wraps: Some(WrapperSyntax {
+                subcommands,
+                operands_before_command,
+                no_command_options: "",
+                is_remote: true,
+                line: None,
+            }),
+            ..self
+        }
     }
 
-    /// Marks the program as a wrapper that hands a line of shell to another machine. The line is the value of
-    /// `option`. If `option` is empty, the line is the operands after the subcommand in `under` and `skips` others.
+    /// Marks the program as a wrapper that hands a line of shell to another machine. The line is the value of `option`,
+    /// as in `vagrant ssh -c 'ls'`. If `option` is empty, the remaining operands are the line, as in `adb shell ls -l`.
     pub(super) const fn runs_line_remotely(
         self,
-        under: &'static str,
-        skips: usize,
+        subcommands: &'static str,
+        operands_before_command: usize,
         option: &'static str,
     ) -> Self {
         Self {
-            wraps: Some(WrapperSyntax { under, skips, inert: "", is_remote: true, line: Some(option) }),
+            wraps: Some(WrapperSyntax {
+                subcommands,
+                operands_before_command,
+                no_command_options: "",
+                is_remote: true,
+                line: Some(option),
+            }),
             ..self
         }
     }
@@ -189,10 +228,9 @@ impl Program {
         Self { starts_in_container: true, ..self }
     }
 
-    /// Marks the program as an interpreter. `inline` is the option whose value is code, and `idle` lists the options
-    /// with which it reads no script.
-    pub(super) const fn interprets(self, inline: &'static str, idle: &'static str) -> Self {
-        Self { interprets: Some(InterpreterSyntax { inline, idle }), ..self }
+    /// Marks the program as an interpreter. [`InterpreterSyntax`] explains the arguments.
+    pub(super) const fn interprets(self, code_option: &'static str, no_script_options: &'static str) -> Self {
+        Self { interprets: Some(InterpreterSyntax { code_option, no_script_options }), ..self }
     }
 
     pub fn usual_name(&self) -> &'static str {

@@ -14,7 +14,7 @@ pub fn all_in(path: Option<&OsStr>, name: &Path) -> impl Iterator<Item = PathBuf
     folders
         .filter(|folder| folder.is_absolute())
         .flat_map(move |folder| programs::files_for(folder.join(name)))
-        .filter(|it| runs(it))
+        .filter(|it| is_executable(it))
 }
 
 /// Returns the first executable called `name` on this process's PATH.
@@ -23,6 +23,6 @@ pub fn on_path(name: impl AsRef<Path>) -> Option<PathBuf> {
 }
 
 /// Returns whether `file` is a regular file that this process may execute.
-pub fn runs(file: &Path) -> bool {
+pub fn is_executable(file: &Path) -> bool {
     files::check_access(file, Access::Execute).is_ok() && file.is_file()
 }

@@ -69,7 +69,7 @@ fn find(language: Language, environment: &Environment) -> Result<PathBuf> {
             (on_path("git.exe").flat_map(beside).collect(), "Git Bash")
         }
     };
-    found.into_iter().find(|program| search::runs(program)).ok_or_else(|| {
+    found.into_iter().find(|program| search::is_executable(program)).ok_or_else(|| {
         Error::of(ErrorKind::Unsupported, format!("cannot run the command: {name} is not installed"))
             .with_hint("install it, or choose another shell with `--shell`")
     })

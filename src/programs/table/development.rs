@@ -65,14 +65,14 @@ pub const ROWS: &[Program] = &[
     program("npx bunx pnpx", NODE_EXEC).wraps(0, ""),
     program("npm", "C|prefix= w|workspace= workspaces|ws registry= userconfig= loglevel= location= tag=")
         .subcommands(&[("exec x", NODE_EXEC)])
-        .wraps_under("exec x", 0),
+        .wraps_after("exec x", 0),
     program("pnpm yarn", "C|dir|prefix|cwd= F|filter= r|recursive workspace= registry= loglevel= location= tag=")
         .subcommands(&[("exec dlx", NODE_EXEC), ("run run-script", "+")])
-        .wraps_under("exec dlx", 0)
+        .wraps_after("exec dlx", 0)
         .runs_after(""),
     program("bun", "+e|eval|print|p= r|require= import= C|cwd= F|filter= registry= tag=")
         .subcommands(&[("exec x", NODE_EXEC), ("run", "+")])
-        .wraps_under("exec x", 0)
+        .wraps_after("exec x", 0)
         .interprets("e", "v version c check")
         .runs_after(""),
     program("pip", "r|requirement= c|constraint= e|editable= t|target= prefix= root= i|index-url="),
@@ -80,10 +80,10 @@ pub const ROWS: &[Program] = &[
     program("pipx", "p|package= spec= python=").runs_after("run"),
     program("uv", "C|directory= project= p|python= with= extra= group= package= env-file= index=")
         .subcommands(&[("run", "+with= w= with-requirements= with-editable=")])
-        .wraps_under("run", 0),
-    program("poetry pipenv pdm hatch", "C|directory= P|project=").subcommands(&[("run", "+")]).wraps_under("run", 0),
+        .wraps_after("run", 0),
+    program("poetry pipenv pdm hatch", "C|directory= P|project=").subcommands(&[("run", "+")]).wraps_after("run", 0),
     program("conda mamba micromamba", "n|name= p|prefix=").dry_run_flags("-d").runs_after("run"),
-    program("bundle", "").subcommands(&[("exec", "+gemfile=")]).wraps_under("exec", 0),
+    program("bundle", "").subcommands(&[("exec", "+gemfile=")]).wraps_after("exec", 0),
     program("cargo", "C= Z= config= color= manifest-path= p|package= root= path= F|features="),
 
     program(

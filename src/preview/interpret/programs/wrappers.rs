@@ -15,16 +15,16 @@ use crate::text::matching::one_of;
 
 /// Reads a wrapper's options and operands. Returns `None` if the program is not being used as a wrapper.
 fn read(program: &Program, wrapping: WrapperSyntax, args: &[Arg]) -> Option<Options> {
-    let options = if wrapping.under.is_empty() {
+    let options = if wrapping.subcommands.is_empty() {
         program.read(args)
     } else {
         let (subcommand, options) = program.read_with_subcommand(args)?;
-        if !one_of(&subcommand.lossy(), wrapping.under) {
+        if !one_of(&subcommand.lossy(), wrapping.subcommands) {
             return None;
         }
         options
     };
-    (!options.has(wrapping.inert) && !options.has("help version")).then_some(options)
+    (!options.has(wrapping.no_command_options) && !options.has("help version")).then_some(options)
 }
 
 /// Simulates a wrapper and the command that it starts. The wrapper becomes an action of its own only if it starts
@@ -37,7 +37,7 @@ pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let mut started = false;
     interpreter.subshell(|interpreter| {
         let Some((wrapping, options)) = found else { return };
-        let command = options.operands.get(wrapping.skips..).unwrap_or_default();
+        let command = options.operands.get(wrapping.operands_before_command..).unwrap_or_default();
         let command = if wrapping.is_remote {
             prepare_remote(interpreter, &name, wrapping, &options, command)
         } else {
@@ -155,7 +155,7 @@ fn prepare_remote(
         None => command,
     };
     let place = match options.operands.first() {
-        Some(named) if wrapping.skips > 0 => named.clone(),
+        Some(named) if wrapping.operands_before_command > 0 => named.clone(),
         _ => Arg::new(format!("where {name} leads")),
     };
     launch::enter_remote(interpreter, &place, command)
