@@ -82,6 +82,7 @@ impl Error {
         self.hint.as_deref()
     }
 
+    /// Creates an error of the kind [`ErrorKind::Io`], which is displayed as "{message}: {cause}".
     pub(crate) fn caused(message: impl Into<String>, cause: io::Error) -> Self {
         /// macOS gives this error number for a folder that its privacy controls protect, and for a locked file.
         const NOT_PERMITTED: i32 = 1;

@@ -1,4 +1,4 @@
-//! The `guard` executable. All of its logic is in the library, so that other programs can use that too.
+//! The `guard` executable. All of its logic is in the library, so that other programs can embed guard.
 
 fn main() -> std::process::ExitCode {
     guard::main()

@@ -18,6 +18,7 @@ pub struct AddDir {
 }
 
 impl AddDir {
+    /// Adds the folders to `config`. It refuses a folder such as `/` or `~`, which holds the system or the user's home.
     pub fn apply_to(&self, config: &mut Config) -> Result<()> {
         for given in &self.folders {
             let folder = absolute(given, &config.places);

@@ -30,7 +30,7 @@ use crate::ui::output;
 use crate::ui::progress::Progress;
 use crate::ui::prompt::{self, Answer};
 
-/// The largest plan that is read, which is about 400,000 steps.
+/// The size limit of a plan file, which has room for about 400,000 steps.
 const MAX_PLAN_BYTES: u64 = 64 << 20;
 /// The confirmation prompt lists at most this many of the plan's reasons for deleting files.
 const REASONS_SHOWN: usize = 10;
@@ -67,7 +67,7 @@ enum Status {
     Interrupted,
 }
 
-/// The result of `guard apply`. With `--json` it is printed as it is.
+/// The result of `guard apply`. `--json` prints this struct.
 #[derive(Serialize)]
 struct Report<'a> {
     status: Status,
@@ -135,6 +135,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     report.deliver(args.json)
 }
 
+/// Returns the report on a plan that has `problems`, and so is not applied at all.
 fn invalid(problems: Vec<Problem>, plan: &Plan) -> Report<'static> {
     let bad = problems.chunk_by(|one, other| one.step == other.step).count() as u64;
     let all = count(plan.step_count() as u64, "step");

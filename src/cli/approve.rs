@@ -115,6 +115,7 @@ fn row(request: &Pending, places: &Places) -> String {
     format!("{}  {command}\n{:10}{}\n", request.id.yellow(), "", detail.dimmed())
 }
 
+/// Renders a request for the person who must answer it: the command, its predicted changes and the reasons for asking.
 fn describe(request: &Pending, places: &Places, length: Length) -> String {
     let question = &request.question;
     let mut text =
@@ -135,6 +136,7 @@ fn folder(request: &Pending, places: &Places) -> String {
     places.show_in_full(Path::new(&request.question.cwd))
 }
 
+/// Says whether the request is approved, and since when, as in "asked 5 minutes ago".
 fn state(request: &Pending) -> String {
     let verb = if request.approved { "approved" } else { "asked" };
     format!("{verb} {}", time::ago(request.since.elapsed().unwrap_or_default().as_secs()))

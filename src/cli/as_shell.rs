@@ -1,4 +1,5 @@
-//! `guard -c CMD`: guard as an agent's shell. It enforces deny rules and tripwires, and asks nothing.
+//! `guard -c CMD`: lets guard be an agent's shell. It refuses denied commands, stops risky actions that show only while
+//! a command runs, and never prompts.
 
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -24,9 +25,10 @@ use crate::ui::{output, report};
 
 /// The long options of bash and zsh that agents put before `-c`.
 const LONG_OPTIONS: [&str; 5] = ["--norc", "--noprofile", "--login", "--posix", "--no-rcs"];
-/// The letters of a shell's short options. A first argument made only of these, such as `-lc`, marks a shell call.
+/// The letters of a shell's short options. If guard's first argument is made only of these, as `-lc` is, guard is being
+/// called as a shell.
 const SHORT_OPTIONS: &[u8] = b"clieuxfs";
-/// How much of a script is searched for a sign of the shell that it was written for.
+/// How many bytes at the start of a script are searched for the name of the shell that it was written for.
 const SCRIPT_START_BYTES: usize = 1000;
 
 /// A call of guard with the arguments of a shell, such as `-lc COMMAND`.
@@ -73,7 +75,8 @@ impl ShellCall {
                 replace_this_process(&mut command.to_command(None)),
             )
         };
-        // guard's own hook needs no check. Nor does an interactive shell that an outer guard already supervises.
+        // A call of `guard hook` needs no check. Nor does an interactive shell that another guard process already
+        // records.
         if script.as_deref().is_some_and(under_guard::is_guard_hook)
             || (script.is_none() && capture::is_guarded())
         {
@@ -93,8 +96,9 @@ impl ShellCall {
         }
         let argv = [&[shell.clone().into()], &arguments[..]].concat();
         let is_helper = under_guard::is_helper_of_calling_agent(&argv);
-        // An outer guard or the agent's hooks may already record this command. A helper of the agent, such as its
-        // status line, needs no record unless the preview lists a change.
+        // Another guard process (`Mode::Joined`) or the agent's hooks may already record this command. A helper is a
+        // command that the agent runs for itself, such as its status line. It needs no record unless the preview lists
+        // a change.
         let is_recorded_elsewhere = match mode {
             Mode::Syscall => false,
             Mode::Joined => true,
@@ -114,8 +118,8 @@ impl ShellCall {
         let written = under_guard::shell_command(&argv);
         let role = if is_helper || written.is_none() { Role::AgentHelper } else { Role::AgentShell };
         match &mode {
-            // A command that the agent runs for itself, such as its status line, gets no snapshot. Such a command runs
-            // very often, and a snapshot would blame it for what other processes change meanwhile.
+            // A command that the agent runs for itself, such as its status line, gets no snapshot. It runs very often,
+            // and a snapshot would blame it for what other processes change meanwhile.
             Mode::Snapshot(_) if is_helper => mode = Mode::Static(None),
             Mode::Static(Some(why)) if !is_helper => {
                 output::say(&format!("only what the command names can be undone: {why}"));
@@ -151,11 +155,11 @@ impl ShellCall {
         arguments
     }
 
-    /// Finds the shell that the script was written for. A link to guard that poses as that shell is skipped.
+    /// Finds the shell that the script was written for. A `bash` or `zsh` that is really a link to guard is skipped.
     fn real_shell(&self, script: &OsStr) -> Result<PathBuf> {
         let start = String::from_utf8_lossy(&script.as_bytes()[..script.len().min(SCRIPT_START_BYTES)]);
-        // An agent may begin the script by sourcing a saved shell state, whose file name gives the shell away, as in
-        // `snapshot-zsh-123.sh`.
+        // An agent may begin the script by sourcing a saved shell state, whose file name includes the shell's name, as
+        // in `snapshot-zsh-123.sh`.
         let in_snapshot =
             SHELLS_TO_POSE_AS.into_iter().find(|shell| start.contains(&format!("/snapshot-{shell}-")));
         let wanted = self.posing_as.or(in_snapshot);

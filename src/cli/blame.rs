@@ -55,7 +55,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// Describes each line as JSON. `turns` holds the turn of each of the blame's operations.
+/// Describes each line as JSON. `turns[i]` is the turn that `blame.operations[i]` was part of.
 fn lines_json(blame: &Blame, turns: &[Option<Turn>]) -> Vec<Value> {
     let line_json = |(number, (line, author)): (usize, (&[u8], &Option<usize>))| {
         let operation = author.map(|index| &blame.operations[index]);

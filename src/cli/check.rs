@@ -56,6 +56,7 @@ struct Report<'a> {
     warnings: Vec<String>,
 }
 
+/// The settings under which commands are judged. They are loaded once for a whole batch.
 struct Checker {
     config: Config,
     env: Vec<(OsString, OsString)>,

@@ -61,6 +61,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
+/// Says what a new checkpoint holds, what it leaves out, and how to go back to it.
 fn announce(made: &Checkpoint) {
     for what in made.left_out.iter().take(MAX_OMISSIONS_LISTED) {
         output::say(&format!("left out: {what}"));

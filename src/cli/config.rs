@@ -1,4 +1,4 @@
-//! `guard config`: shows the settings and the rules, and manages what guard trusts and remembers.
+//! `guard config`: shows the settings and the rules, and manages the trusted config files and the "always" answers.
 
 use owo_colors::OwoColorize;
 use serde_json::{Value, json};
@@ -143,7 +143,8 @@ fn render_settings<'a>(settings: impl Iterator<Item = &'a Setting>, config: &Con
 /// Returns the rule's verdicts under the default, balanced and auto profiles.
 fn verdicts(rule: &Rule) -> [&'static str; 3] {
     let [default, auto] = [Profile::Default, Profile::Auto].map(|profile| rule.level.verdict(profile).name());
-    // "weigh" means that the balanced profile's verdict depends on what would be lost.
+    // "weigh" means that the balanced profile's verdict depends on what would be lost. Deleting the repository is
+    // always a loss, so that rule keeps its default verdict.
     let balanced = if default == auto || rule.id == "files.repository" { default } else { "weigh" };
     [default, balanced, auto]
 }
@@ -210,6 +211,7 @@ fn list_always(config: &Config, as_json: bool) -> Result<()> {
     output::print(&text)
 }
 
+/// Removes the "always" rules whose ids start with one of `ids`, or every rule if `all` is set.
 fn forget(config: &Config, ids: &[String], all: bool, as_json: bool) -> Result<()> {
     let removed = remembered::update_always_rules(&config.places, |rules| {
         for id in ids {
@@ -232,8 +234,8 @@ fn forget(config: &Config, ids: &[String], all: bool, as_json: bool) -> Result<(
 }
 
 fn trust(overrides: &Overrides, yes: bool, as_json: bool) -> Result<Exit> {
-    // The text to be trusted is read before the text to be shown. If a file is edited between the two reads, the stored
-    // hash no longer matches it, so an edit that the user has not seen is never trusted.
+    // The files are hashed before they are read again to be shown. If a file is edited in between, the trusted hash no
+    // longer matches it, so an edit that the user has not seen is never trusted.
     let candidates = Candidates::find(&Config::load_for_recovery(overrides, None)?)?;
     let config = Config::load(overrides, None)?;
     let paths = candidates.paths();

@@ -126,8 +126,8 @@ fn describe(database: &Database) -> String {
     format!("{}{}", database.address, container.unwrap_or_default())
 }
 
-/// Returns the name and a description of each database that has been added to this workspace, or that the project's
-/// files name. It opens no connection.
+/// Returns the name and a description of each database that has been added to this workspace, or that its `.env` and
+/// Compose files name. No database is contacted.
 pub fn rows(places: &Places) -> Vec<(String, String)> {
     let databases = databases_here(places);
     let added = databases.list().into_iter().map(|database| {
@@ -142,7 +142,7 @@ fn not_added(found: &discover::Found) -> String {
     format!("{} names {}, which undo leaves alone until you run `guard db add`", found.file, found.address)
 }
 
-/// Prints a hint for each database that the project's files name and that the user has not added.
+/// Prints a hint for each database that the project's `.env` and Compose files name, and that the user has not added.
 pub fn mention_not_added(places: &Places) {
     discover::not_added(&places.store, &places.workspace)
         .iter()

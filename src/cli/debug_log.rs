@@ -27,8 +27,7 @@ pub fn start() -> Result<()> {
         (files::private_options().append(true).create(true).open(&setting), LevelFilter::Debug)
     } else {
         let level = setting.to_string_lossy().parse().unwrap_or(LevelFilter::Debug);
-        // The log gets its own file descriptor, since the supervisor and the background workers later close their
-        // stderr.
+        // The log gets its own file descriptor, since guard's background processes later close their stderr.
         (process::duplicate_stderr(), level)
     };
     let file = file.context(|| format!("cannot write the log that GUARD_LOG names, {}", escape(&setting)))?;

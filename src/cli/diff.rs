@@ -67,7 +67,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let mut folded = SummedUp::default();
     if !args.all {
         folded.take_git(&mut deltas, &only);
-        // Changes to build output are summarised only for people. A program that reads the JSON can filter them itself.
+        // Changes to build output are summarised only for people. A program that reads the JSON can filter them out.
         if !args.json {
             folded.take_regenerated(&mut deltas, &only, places);
         }
@@ -167,6 +167,7 @@ fn introduce(operations: &[Operation], is_default_selection: bool) {
     }
 }
 
+/// Describes one file's change as JSON. `patch` is `None` for a file that is only summarised, such as one in `.git`.
 fn file_json(delta: &Delta, patch: Option<Patch>) -> serde_json::Value {
     let lines = patch.as_ref().and_then(|patch| patch.lines);
     let note = patch.as_ref().map_or(Some("not compared without --all"), |patch| patch.note.as_deref());

@@ -65,7 +65,7 @@ pub struct Args {
 
 impl Args {
     /// Parses `exec [--yes] CMD` by hand, or returns `None` for any other command line. Agents use this form for every
-    /// command, so it skips the cost of building clap's parser.
+    /// command, and building clap's parser would slow each one down.
     pub fn parse_without_clap(argv: &[OsString]) -> Option<Self> {
         let (yes, command) = match argv {
             [_, exec, command] if exec == "exec" => (false, command),
@@ -190,8 +190,8 @@ fn with_flags_first(words: &[OsString]) -> Result<Option<super::Cli>> {
     }
 }
 
-/// Returns the command's text. Several words are accepted only for bash, since only bash has a way to quote them
-/// exactly.
+/// Returns the command's text. Several words are accepted only for bash, since guard cannot quote them exactly for
+/// PowerShell or cmd.
 fn text_in(language: Language, words: &[OsString]) -> Result<OsString> {
     if language == Language::Bash || words.len() == 1 {
         return Ok(shell_text(words));

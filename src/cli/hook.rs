@@ -25,8 +25,8 @@ use crate::ui::output;
 /// The time after which guard gives up and blocks the command. It is below the 30 s timeout that `guard init` sets,
 /// because an agent runs the command unchecked once a hook times out.
 const TIME_LIMIT: Duration = Duration::from_secs(25);
-/// The time allowed for recording, such as taking a snapshot. It is below [`TIME_LIMIT`], so that a slow snapshot still
-/// leaves time to judge the command as one that cannot be undone.
+/// The time allowed for saving files before a tool call. It is below [`TIME_LIMIT`], so that if saving is too slow,
+/// guard still has time to give a verdict, treating the command as impossible to undo.
 const RECORDING_TIME: Duration = Duration::from_secs(20);
 const LONGEST_INPUT: u64 = 1 << 30;
 
@@ -42,7 +42,7 @@ pub struct Args {
 
 impl Args {
     /// Parses `hook AGENT` by hand, or returns `None` for any other command line. The hook runs twice for each tool
-    /// call, so it skips the cost of building clap's parser.
+    /// call, and building clap's parser would slow each run down.
     pub fn parse_without_clap(argv: &[OsString]) -> Option<Self> {
         match argv {
             [_, hook, name] if hook == "hook" => {

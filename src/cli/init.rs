@@ -145,7 +145,8 @@ impl Init<'_> {
         }))
     }
 
-    /// Says how much protection the set-up gives, and what is left for the user to do.
+    /// Says how much protection the agent's set-up gives, and what is left for the user to do. `has_changed` says
+    /// whether `init` has just edited the agent's settings.
     fn explain(&self, agent: &Agent, has_changed: bool) -> Result<Exit> {
         let Some(hooks) = &agent.hooks else {
             let name = agent.program.unwrap_or(agent.name);
@@ -178,8 +179,8 @@ impl Init<'_> {
         Ok(Exit::Success)
     }
 
-    /// Offers the `balanced` profile if the user has chosen none. That profile loosens the policy, so only a person at
-    /// a terminal can accept it. With `--yes`, guard only prints a hint.
+    /// Offers the `balanced` profile if the user has not chosen a profile. It loosens the policy, so only a person at a
+    /// terminal can accept it. With `--yes`, guard only prints a hint.
     fn offer_balanced(&self) -> Result<()> {
         let Ok(config) = Config::load(self.overrides, None) else { return Ok(()) };
         if config.settings.iter().any(|setting| setting.key == "profile") {

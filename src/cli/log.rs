@@ -20,8 +20,8 @@ use crate::text::words;
 use crate::ui::output;
 
 const DEFAULT_ENTRIES: usize = 20;
-/// After this many consecutive operations that are not listed, the log prints what it has found so far. It also stops
-/// there, unless the user gave a path, `-n`, `--since` or `--session`.
+/// After reading this many operations in a row that it does not list, the log prints what it has found so far. It also
+/// stops searching, unless the user gave a path, `-n`, `--since` or `--session`.
 const MAX_SKIPPED: usize = 500;
 /// The log is aligned and printed in batches of this many entries.
 const PAGE: usize = 200;
@@ -99,8 +99,8 @@ fn print_json(args: &Args, store: &Store, judged: impl Iterator<Item = Judged>) 
     write().context(|| "cannot write to stdout")
 }
 
-/// Prints the log for people. Output waits until the turns in it have been read in full, since the operations of one
-/// turn may lie far apart in the history.
+/// Prints the log for people. A page is printed only once every turn on it has been read in full, since the operations
+/// of one turn may lie far apart in the history.
 fn print(args: &Args, store: &Store, places: &Places, judged: impl Iterator<Item = Judged>) -> Result<()> {
     let has_default_limit = args.limit.is_none() && args.since.is_none() && args.session.is_none();
     let limit = args.limit.unwrap_or(if has_default_limit { DEFAULT_ENTRIES } else { usize::MAX });

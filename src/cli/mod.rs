@@ -74,7 +74,7 @@ struct Cli {
     command: Command,
 }
 
-// The subcommands are deferred, so that clap builds the arguments of only the one that is used.
+// `defer` makes clap build the arguments of only the subcommand that is used, which shortens start-up.
 #[derive(Debug, clap::Subcommand)]
 #[command(defer = true)]
 enum Command {
@@ -149,7 +149,7 @@ pub fn main() -> ExitCode {
 /// Runs the command line, reports any error, and turns the outcome into an exit status or a fatal signal.
 fn run_and_report() -> ExitCode {
     platform::worker::enable_subcommand();
-    // A log that cannot be opened only causes a warning, so that a hook still gives its verdict.
+    // A debug log that cannot be opened only causes a warning, so that a hook still gives its verdict.
     debug_log::start().unwrap_or_else(|error| output::report_error(&error));
     let exit = run(std::env::args_os().collect()).unwrap_or_else(|error| {
         if error.io_kind() == Some(ErrorKind::BrokenPipe) {

@@ -1,5 +1,5 @@
-//! Records what unfinished tool calls have done so far, before a subcommand reads or changes the history. An agent
-//! may be killed between its two hooks, and then never reports the end of a call.
+//! Records what unfinished tool calls have done so far, before a subcommand reads or changes the history. An agent may
+//! be killed in the middle of a tool call, and then never runs the hook that reports the call's end.
 
 use super::Command;
 use crate::capture::snapshot::{self, CommandIntent};

@@ -1,4 +1,5 @@
-//! `guard run`: starts an agent or a shell and records all that it changes, by syscall capture or else by snapshots.
+//! `guard run`: starts an agent or a shell and records all that it changes, by trapping its system calls or else by
+//! comparing snapshots.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -76,8 +77,8 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         }
         None => {
             let program = argv.first().cloned().unwrap_or_default();
-            // guard searches PATH itself on Windows, which would look only for an .exe, whereas npm installs an agent
-            // as a .cmd file.
+            // On Windows guard searches PATH itself, since the system would look only for an `.exe`, and npm installs
+            // an agent as a `.cmd` file.
             let found = cfg!(windows).then(|| search::on_path(&program)).flatten();
             let mut command = CommandSpec::new(found.map_or(program, Into::into));
             command.args(argv.iter().skip(1));

@@ -80,7 +80,7 @@ impl SandboxFlags {
     }
 }
 
-/// Makes a path absolute, and expands a leading `~`. No shell does that for `--ro=~/x`, or for an MCP server's
+/// Makes a path absolute, and expands a leading `~`, since no shell expands it in `--ro=~/x` or in an MCP server's
 /// arguments.
 pub(super) fn absolute(path: &Path, places: &Places) -> PathBuf {
     let from_here = || std::env::current_dir().unwrap_or_else(|_| places.cwd.clone()).join(path);

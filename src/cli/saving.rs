@@ -1,8 +1,8 @@
 //! `guard saving`: lets an editor tell guard that the user is saving a file.
 //!
-//! A snapshot cannot see who wrote a file, so a save during an agent's command would be attributed to that command.
-//! This subcommand opens a call on the user's behalf that names the file, and closes the call when the editor closes
-//! stdin.
+//! A snapshot cannot see who wrote a file, so a save during an agent's command would be attributed to that command. To
+//! prevent that, this subcommand registers the save like a tool call that the user makes on that one file. The call
+//! ends when the editor closes stdin.
 
 use std::path::PathBuf;
 

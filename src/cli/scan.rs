@@ -82,7 +82,7 @@ fn stream_json(args: &Args, config: &Config, fences: &[Fence]) -> Result<()> {
     const OPENING: &[u8] = b"{\"entries\":[";
     let failed = || "cannot write to stdout";
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    // The opening is written with the first entry, so that stdout stays empty if the folder cannot be read.
+    // `OPENING` is written only with the first entry, so that stdout stays empty if the folder cannot be read.
     let mut separator = OPENING;
     let mut write_entry = |entry| {
         out.write_all(std::mem::replace(&mut separator, b",")).context(failed)?;

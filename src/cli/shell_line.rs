@@ -21,8 +21,8 @@ pub fn run(marker: Marker) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-/// Prepares to record each line of an interactive shell separately. Returns `None` if `argv` starts no such shell, or
-/// if the shell will run in a sandbox or under an outer guard.
+/// Prepares to record each line of an interactive shell separately. Returns `None` if `argv` does not start an
+/// interactive shell, if the shell will run in a sandbox, or if another guard process already records it.
 pub fn set_up(
     argv: &[OsString],
     session: &SessionId,

@@ -50,7 +50,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         },
     };
     if !args.json {
-        // The heading is printed first, so that the user sees what ran even if the journal cannot be read.
+        // The heading is printed first, so that the user sees what ran even if the list of changes cannot be read.
         output::print(&describe::history::heading(store, &operation, places))?;
     }
     let changes = history::changes(store, &operation)?;
@@ -91,8 +91,8 @@ fn show_turn(store: &Store, places: &Places, entry: &Entry, args: &Args) -> Resu
     Ok(Exit::Success)
 }
 
-/// Names the files that `operations` are recorded as changing, but that a person or another agent may have changed at
-/// the same time.
+/// Warns of each file that is recorded as changed by `operations`, but that a person or another agent working at the
+/// same time may have changed instead.
 pub(super) fn warn_of_unsure_changes(store: &Store, places: &Places, operations: &[Operation]) {
     let changes = operations
         .iter()

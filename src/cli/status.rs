@@ -59,7 +59,7 @@ struct Protector {
 struct Report {
     protectors: Vec<Protector>,
     capture: Mode,
-    /// The reason why the folder gets no snapshot, if it gets none. Hooks then save only the files that a call
+    /// Why guard takes no snapshots of this folder, if it takes none. Hooks then save only the files that a tool call
     /// names.
     no_snapshot: Option<String>,
     checkpoints: Vec<checkpoint::Checkpoint>,
@@ -109,7 +109,8 @@ impl Protector {
         Some(Self { name: agent.name.into(), protection, detail, hint })
     }
 
-    /// Describes a `guard run` in progress. `covers_all` says whether its capture sees the whole workspace.
+    /// Describes a `guard run` in progress. `covers_all` says whether it records changes anywhere in the workspace, and
+    /// not only to the files that a command names.
     fn run(begin: &Begin, covers_all: bool) -> Self {
         let protection =
             if covers_all && !begin.static_capture { Protection::Full } else { Protection::Partial };
@@ -182,8 +183,8 @@ impl Report {
         text + &changeset::render(&self.changes, places, Length::Short)
     }
 
-    /// Returns the first line of the report. The line names the agents whose changes can be undone, since the folder is
-    /// not protected from any other program.
+    /// Returns the first line of the report. The line names the agents whose changes can be undone, since guard cannot
+    /// undo what other programs do to the folder.
     fn headline(&self, places: &Places) -> String {
         let best = self.protectors.iter().filter(|it| it.protection == self.protection());
         let mut names: Vec<&str> = best.map(|it| it.name.as_str()).collect();
@@ -203,6 +204,7 @@ impl Report {
         }
     }
 
+    /// Returns the rows of the table below the headline, each as a label and a value.
     fn facts(&self, config: &Config) -> Vec<Vec<String>> {
         let mut rows = Vec::new();
         let mut row = |name: &str, value: String| rows.push(vec![format!("  {}", name.dimmed()), value]);

@@ -1,4 +1,5 @@
-//! The entry point of guard's helper processes on Linux: the supervisor, the signal probe and the dry run.
+//! The entry point of guard's helper processes on Linux: the supervisor, which records a command's system calls, the
+//! probe that detects signals to the process group, and the process that performs a dry run.
 //!
 //! A process with several threads cannot fork safely, so it runs its own executable again and sends it a request. The
 //! code here serves that request before `main` would start.

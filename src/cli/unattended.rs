@@ -1,5 +1,6 @@
-//! Handles tripwires while an agent is using the terminal. guard cannot prompt then, so it refuses the action and files
-//! a request for `guard approve`.
+//! Decides on risky actions that show only while a command runs, such as a script deleting files outside the workspace.
+//! guard cannot prompt while an agent is using the terminal, so it refuses the action and files a request for
+//! `guard approve`.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -13,9 +14,10 @@ use crate::pipeline::pending;
 use crate::policy::{Decision, Reason, Tripwires, Verdict};
 use crate::ui::{output, report};
 
+/// At most this many warnings are held back until a full-screen agent exits. Later ones are dropped.
 const MAX_DEFERRED: usize = 20;
 
-/// Answers the supervisor's questions when no person can be asked.
+/// Decides whether a running command may take a risky action, when no person can be asked.
 pub struct Unattended<'a> {
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor has tripwires"))]
     pub config: &'a Config,

@@ -14,6 +14,7 @@ use crate::text::escape::escape;
 /// instead of a process, and so end when its caller does.
 const KINDS: &[Kind] = &[Kind::of::<snapshot::Request>(), Kind::of::<calls::Request>()];
 
+/// A kind of background worker: its name on the command line, and the function that serves its request.
 struct Kind {
     name: &'static str,
     serve: fn() -> io::Result<()>,

@@ -1,8 +1,8 @@
 //! Works out which operation wrote each line of a file.
 //!
-//! The file's versions are compared oldest first, and each line keeps its author for as long as it survives. If one
-//! operation starts from a different text than the previous one left, the new lines are somebody else's, and get no
-//! author.
+//! The file's versions are compared oldest first, and each line keeps its author for as long as it survives. If an
+//! operation starts from another text than the previous operation left, somebody else edited the file in between, and
+//! those lines get no author.
 
 use std::collections::VecDeque;
 use std::io::Read;

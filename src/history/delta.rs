@@ -21,18 +21,20 @@ pub struct PlacedVersion {
 
 /// The net change to one file or folder, as a diff shows it: the old version and the new, each with its path.
 ///
-/// At least one side is present. A missing `old` means that the file was created, and a missing `new` that it was
-/// deleted. A delta never spans an edit by somebody else, so one file may have several.
+/// At least one version is present. A missing `old` means that the file was created, and a missing `new` that it was
+/// deleted. If somebody else edited the file between two operations, it gets one delta before that edit and one after.
 pub struct Delta {
     pub old: Option<PlacedVersion>,
     pub new: Option<PlacedVersion>,
-    /// False if only the file's name or metadata changed.
+    /// Whether the content may have changed, as opposed to only the name or the metadata.
     pub rewritten: bool,
-    /// Whether this is a folder that was recorded as a whole, and some of its files can no longer be listed.
+    /// Whether this is a folder that was recorded with no list of its files, as when it went to the trash in one
+    /// rename, and some of those files can no longer be found.
     pub has_unknown_files: bool,
-    /// The change's place in the order of all changes in the store.
+    /// The change's sequence number, which orders all changes in the store.
     pub order: u64,
-    /// Whether an agent's edit tool changed the file. The file then counts as the user's work even in a build folder.
+    /// Whether an agent's edit tool changed the file. The file then never counts as build output, even in a build
+    /// folder.
     pub is_edited: bool,
 }
 
@@ -102,8 +104,8 @@ impl Delta {
     }
 }
 
-/// Returns the net change of `operations`, sorted by path. A file that somebody else edited between two of them has a
-/// delta on each side of that edit. If `only` holds any paths, all other paths are left out.
+/// Returns the net change of `operations`, sorted by path. A file that somebody else edited between two of them gets
+/// one delta before that edit and one after. If `only` holds any paths, all other paths are left out.
 pub fn net(store: &Store, operations: &[Operation], only: &[PathBuf]) -> Result<Vec<Delta>> {
     let mut deltas = all(store, operations, only)?;
     // As in git, a created or deleted folder is not listed if the files in it are.
@@ -120,14 +122,15 @@ pub fn net(store: &Store, operations: &[Operation], only: &[PathBuf]) -> Result<
     Ok(deltas)
 }
 
-/// Returns the net change of `operations`, sorted by path. Unlike [`net`], it also lists each created or deleted folder
-/// whose files are listed.
+/// Returns the net change of `operations`, sorted by path. A created or deleted folder is listed as well as the files
+/// in it, whereas [`net`] lists only the files.
 pub(super) fn all(store: &Store, operations: &[Operation], only: &[PathBuf]) -> Result<Vec<Delta>> {
     let (mut lists, mut are_edits) = (Vec::new(), Vec::new());
     for operation in operations.iter().filter(|operation| operation.summary.total() > 0) {
         let mut changes = store.journal(operation)?.changes;
         changes.retain(|change| change.is_reported() || (change.kind.is_none() && operations.len() > 1));
-        // A file may have another name by the last operation, so `only` can limit the walk only for a single operation.
+        // A folder's listing can be limited to `only` for a single operation, but not for several, since a later
+        // operation may rename another file to one of those paths.
         let wanted = if operations.len() == 1 { only } else { &[] };
         let inside: Vec<_> =
             changes.iter_mut().flat_map(|change| expand_trees(change, operation, wanted)).collect();
@@ -142,8 +145,8 @@ pub(super) fn all(store: &Store, operations: &[Operation], only: &[PathBuf]) -> 
     Ok(deltas)
 }
 
-/// Returns the deltas of one file: one for each series of changes that nobody else's edit interrupts. `are_edits` says
-/// for each operation whether it was a call of an edit tool.
+/// Turns `track`, which is all that the operations did to one file, into a delta for each series of changes that nobody
+/// else's edit interrupts. `are_edits` says for each operation whether an agent's edit tool made it.
 fn deltas_of(track: Track, are_edits: &[bool]) -> Vec<Delta> {
     let is_edited = track.sources.iter().any(|(list, _)| are_edits[*list]);
     let mut deltas = Vec::new();
@@ -176,8 +179,9 @@ fn deltas_of(track: Track, are_edits: &[bool]) -> Vec<Delta> {
     deltas
 }
 
-/// If `change` records a folder as a whole, returns a creation or deletion for each entry in that folder. If the list
-/// is known to be complete, `change` is turned into the change of the folder alone.
+/// Returns a creation or deletion for each entry in a folder that `change` records with no list of its files, such as a
+/// folder that went to the trash in one rename. If all the entries were found, `change` is edited to cover only the
+/// folder itself.
 pub(super) fn expand_trees(
     change: &mut PathChange,
     operation: &Operation,
@@ -236,13 +240,13 @@ pub fn expand_folder_moves(deltas: &mut Vec<Delta>, last: &Operation, only: &[Pa
     deltas.extend(moves.into_iter().filter(|delta| delta.is_among(only)));
 }
 
-/// Returns whether the inode of `folder` is at `place`.
+/// Returns whether the path `place` names the same inode as `folder`.
 fn is_at(place: &Path, folder: &Stat) -> bool {
     matches!(disk::lstat(place), Ok(Some(stat)) if stat.is_same_inode(folder))
 }
 
-/// Lists the entries of a folder that was recorded as a whole, and returns whether the list is known to be complete.
-/// The entries are read from the trash, or from `path` if the folder is still there.
+/// Lists the entries of `tree`, a folder that was recorded with no list of its files, and returns whether all were
+/// found. The entries are read from the trash, or from `path` if the folder is still there.
 fn files_of(
     tree: &Version,
     path: &Path,
@@ -268,6 +272,7 @@ fn files_of(
             else {
                 continue;
             };
+            // An entry that changed after the operation ended no longer shows what the folder held then.
             let is_newer = stat.mtime > end && stat.ctime > end.nanos();
             is_complete &= !is_newer || (stat.is_dir() && saved.is_some());
             if stat.is_dir() {

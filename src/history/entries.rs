@@ -15,7 +15,7 @@ use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::store::{Kind, Operation, OperationId, Progress, SessionId, Store, Turn, TurnId};
 
-/// Operations that start at about the same time may be listed out of order, but by less than this.
+/// Operations that start at about the same time may be read out of order, but by fewer than this many seconds.
 const MOST_SECONDS_OUT_OF_ORDER: i64 = 60;
 
 /// Identifies an entry by its turn, or by its only operation. The key stays the same as more operations run.
@@ -42,8 +42,8 @@ pub struct Entry {
     pub operations: Vec<Operation>,
 }
 
-/// Returns whether the operation is a finished undo or redo of turns. The log shows it in the state of those turns, so
-/// it needs no entry of its own.
+/// Returns whether the operation is a finished undo or redo of turns. The log marks those turns as "rolled back" or
+/// not, so the operation needs no entry of its own.
 pub fn is_undo_of_turns(store: &Store, operation: &Operation) -> bool {
     let is_of_turn =
         |id| store.head_of(id).is_ok_and(|origin| origin.is_some_and(|it| it.begin.turn.is_some()));
@@ -53,7 +53,8 @@ pub fn is_undo_of_turns(store: &Store, operation: &Operation) -> bool {
         && is_of_turn(operation.origin())
 }
 
-/// Returns whether the operation has nothing to report: no change, no gap in its record, no side effect and no damage.
+/// Returns whether the operation has nothing to report: it changed no file, guard missed none of its changes, it has no
+/// effect that an undo would leave, and its record is undamaged.
 pub fn is_quiet(operation: &Operation) -> bool {
     operation.summary.total() == 0
         && operation.gaps.is_empty()
@@ -61,8 +62,8 @@ pub fn is_quiet(operation: &Operation) -> bool {
         && operation.damaged_lines == 0
 }
 
-/// Returns whether this is the operation that `guard run` keeps open for an agent's own edits, and the agent has made
-/// none.
+/// Returns whether the operation is the one that `guard run` keeps open for an agent's direct edits to files, and the
+/// agent has made no edit yet.
 pub fn is_idle(operation: &Operation) -> bool {
     operation.begin.kind == Kind::Edits && is_quiet(operation)
 }
@@ -143,14 +144,15 @@ pub struct Entries {
     pub list: Vec<Entry>,
     /// The index of each entry in `list`.
     indexes: FxHashMap<Key, usize>,
-    /// The time of the last operation that was read.
+    /// The time of the operation that was read last, which is how far back in the history the reading has come.
     reached: Option<Time>,
-    /// For each session, the time of its last operation that was read.
+    /// How far back the reading has come in each session.
     reached_in: FxHashMap<SessionId, Time>,
 }
 
 impl Entries {
-    /// Records how far back in time the reading has come. Call this for every operation that is read, wanted or not.
+    /// Records that the history has been read back as far as `operation`. Call this for every operation that is read,
+    /// even one that is not added.
     pub fn mark_read(&mut self, operation: &Operation) {
         self.reached = Some(operation.closed.unwrap_or(operation.begin.at));
         if let Some(session) = &operation.begin.session {
@@ -209,7 +211,7 @@ pub struct Filter<'a> {
     file: Option<RenameTrail<'a>>,
     pub since: Option<Time>,
     pub only_changed: bool,
-    /// Whether to include outside operations, which hold the changes that no command or tool call made. By default they
+    /// Whether to include the changes that no command or tool call made, such as the user's own edits. By default they
     /// are included only in the history of one file.
     pub with_outside: bool,
 }
@@ -248,8 +250,8 @@ impl<'a> Filter<'a> {
     }
 
     fn wants(&mut self, operation: &Operation) -> Result<bool> {
-        // This check comes first, since the `RenameTrail` must see every rename, even by an operation that is filtered
-        // out.
+        // The file is checked first, since the `RenameTrail` must see every rename, even by an operation that is
+        // filtered out.
         if let Some(trail) = &mut self.file
             && trail.step(operation)?.is_none()
         {

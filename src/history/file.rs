@@ -16,7 +16,7 @@ const LARGEST_SHOWN: u64 = 256 << 20;
 /// Follows a file or folder back through its renames. It must be given the operations newest first.
 pub struct RenameTrail<'a> {
     store: &'a Store,
-    /// The file's path before the last operation that the trail was given.
+    /// The path that the file had before the oldest operation seen so far.
     path: PathBuf,
 }
 
@@ -34,7 +34,7 @@ impl<'a> RenameTrail<'a> {
 
     /// Follows the file back through one operation. Returns `None` if the operation left the file alone.
     pub fn step(&mut self, operation: &Operation) -> Result<Option<Names>> {
-        // An operation's head names a folder that contains all its changes, so most journals need not be read.
+        // Each operation records a folder that contains all its changes, so most lists of changes need not be read.
         if !operation.is_near(&self.path) {
             return Ok(None);
         }
@@ -76,7 +76,7 @@ pub fn operations_on(store: &Store, path: &Path, on_damage: OnDamage) -> Result<
 
 /// A file's versions before and after one operation. A version is `None` if the file did not exist then.
 pub struct Revision {
-    /// The revision's place in the order of all changes in the store.
+    /// The sequence number of the change, which orders all changes in the store.
     pub order: u64,
     pub old: Option<PlacedVersion>,
     pub new: Option<PlacedVersion>,
@@ -105,6 +105,7 @@ impl Revision {
     }
 }
 
+/// Which version of a file is meant: the one before an operation, or the one after it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Side {
     Before,
@@ -116,7 +117,7 @@ enum Lookup {
     Found(PlacedVersion),
     /// The file did not exist at that moment.
     Absent,
-    /// The search could not tell.
+    /// The history does not show what the file held at that moment.
     Unknown,
 }
 
@@ -164,7 +165,7 @@ pub fn content_at(
         .ok_or_else(|| failure(format!("guard has no copy of {shown} as it was {when}")))
 }
 
-/// Looks for the version among the changes that `operations` made at `path`.
+/// Looks for the version among the changes that `operations` themselves made at `path`.
 fn own_version(store: &Store, operations: &[Operation], side: Side, path: &Path) -> Result<Lookup> {
     let mut nearest_first: Vec<&Operation> = operations.iter().collect();
     if side == Side::After {
@@ -196,7 +197,7 @@ fn version_by_trail(
     {
         return Ok(revision.side(side));
     }
-    // The next version that guard saw is the right one, if its ctime shows no change since the operations began.
+    // The version that a later operation found is the right one, if its ctime shows no change since `operations` began.
     for (operation, names) in trail.iter().filter(|(one, _)| one.begin.at > start) {
         if let Some(revision) = Revision::of(store, operation, names)? {
             return Ok(revision
@@ -210,8 +211,8 @@ fn version_by_trail(
     Ok(live.filter(|live| is_unchanged_since(live, start)).map_or(Lookup::Unknown, Lookup::Found))
 }
 
-/// Reads a version that was not saved because it was only moved. A later operation that overwrote the file may have
-/// saved it, or it may still be on the disk.
+/// Reads the content of a version that guard did not save, because the file was only moved. A later operation that
+/// overwrote the file may have saved that content, or it may still be on the disk.
 fn saved_later(store: &Store, version: &Version, path: &Path, on_damage: OnDamage) -> Option<Vec<u8>> {
     let trail = operations_on(store, path, on_damage).ok()?;
     let revisions =

@@ -7,10 +7,10 @@ use super::{OnDamage, concerns, readable};
 use crate::error::Result;
 use crate::store::{Operation, Progress, Store};
 
-/// The most operations that are read in the search for one that changed something.
+/// The search for an operation that changed something stops after this many operations.
 const MOST_SEARCHED: usize = 5000;
-/// How many of the newest operations are checked for being still running. A running agent begins a new operation now
-/// and then, so its operation is a recent one.
+/// Only this many of the newest operations are checked for whether they are still running. That is enough, since even
+/// an agent that runs for long begins a new operation now and then.
 const RUNNING_WITHIN: usize = 200;
 
 /// The most recent activity in a workspace, as `guard status` shows it.

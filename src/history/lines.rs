@@ -47,7 +47,7 @@ impl Hunk<'_> {
         self.lines.iter().filter(|(own, _)| *own == sign).count() as u64
     }
 
-    /// Returns `new`, which is the whole new text of the diff, with only this hunk reverted.
+    /// Takes the whole new text of the diff, and returns that text with only this hunk reverted.
     pub fn reverted_in(&self, new: &[u8]) -> Vec<u8> {
         let mut lines = split(new);
         let old_lines = self.lines.iter().filter(|(sign, _)| *sign != Sign::Added).map(|(_, line)| *line);

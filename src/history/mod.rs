@@ -35,8 +35,8 @@ pub fn readable(store: &Store, on_damage: OnDamage) -> Result<impl Iterator<Item
 
 /// Returns whether the operation ran in `folder`, or changed something under it.
 ///
-/// A linked git work tree inside `folder` is a workspace of its own for as long as it exists. Once it is deleted, its
-/// operations count for the repository's other work trees, so that they can be undone from there.
+/// A linked git work tree inside `folder` is a workspace of its own for as long as it exists. Once that work tree is
+/// deleted, its operations are listed in the repository's other work trees, so that they can be undone from there.
 pub fn concerns(store: &Store, operation: &Operation, folder: &Path) -> bool {
     let begin = &operation.begin;
     let is_nested = || begin.workspace.starts_with(folder) && git::is_linked_work_tree(&begin.workspace);
@@ -100,7 +100,7 @@ pub fn since(store: &Store, workspace: &Path, time: Time) -> Result<Vec<Operatio
 }
 
 /// Returns the operations that are not undone, oldest first. If none of them changed a file, the undone operations are
-/// included too. Rollbacks, redos and outside operations are always left out.
+/// included too. Rollbacks, redos and changes made outside guard are always left out.
 fn prefer_not_undone(operations: impl Iterator<Item = Operation>) -> Vec<Operation> {
     let (mut undone, mut in_effect): (Vec<_>, Vec<_>) = operations
         .filter(|one| one.is_forward() && (one.summary.total() > 0 || !one.gaps.is_empty()))
@@ -112,13 +112,14 @@ fn prefer_not_undone(operations: impl Iterator<Item = Operation>) -> Vec<Operati
     in_effect
 }
 
-/// Returns the operation's changes, with the sizes of deleted trees, and without backups that no longer exist.
+/// Returns the operation's changes, with the size of each deleted folder. A change's `backup` path is cleared if the
+/// saved copy no longer exists.
 pub fn changes(store: &Store, operation: &Operation) -> Result<Vec<Change>> {
     let mut changes = store.changes(operation)?;
     for change in &mut changes {
         change.backup.take_if(|backup| !matches!(disk::lstat(backup), Ok(Some(_))));
     }
-    // The journal does not list the contents of a folder that was trashed in one rename, so its size is measured in the
+    // A folder that went to the trash in one rename has no recorded list of its files, so its size is measured in the
     // trash.
     let mut trees: Vec<&mut Change> =
         changes.iter_mut().filter(|it| it.is_dir && it.backup.is_some()).collect();

@@ -11,8 +11,8 @@ use crate::text::words::shortened;
 const LONGEST_TITLE: usize = 60;
 const MOST_IDS_SUGGESTED: usize = 5;
 
-/// How many operations from before a turn's prompt are read before the search for that turn's operations stops.
-/// Operations that overlap in time can be listed out of order.
+/// The search for a turn's operations stops after this many operations that are older than the turn's prompt. It cannot
+/// stop at the first, since operations that overlap in time can be listed out of order.
 const OVERLAP: usize = 200;
 
 /// The operation or turn that an id refers to. The log shows ids of both kinds, so every command accepts either.
@@ -56,7 +56,7 @@ pub fn turn_named(store: &Store, name: &str) -> Result<Option<Turn>> {
     let mut turns: Vec<Turn> =
         store.turns().ids().iter().filter(|id| fits(id)).filter_map(|id| store.turns().get(id)).collect();
     if turns.is_empty() && store.find(name).is_err() {
-        // A turn whose record is lost is still known by its operations.
+        // If a turn's own record is lost, its id can still be found in the records of its operations.
         let members =
             store.whole_history()?.flatten().filter(|one| one.begin.turn.as_ref().is_some_and(fits));
         turns.extend(members.filter_map(|member| turn_of(store, &member)));

@@ -2,7 +2,7 @@
 
 use crate::store::{Kind, Operation, Progress};
 
-/// How much of an operation is affected, as by an undo or by expiry.
+/// How much of an operation something applies to, such as having been undone or having expired.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Extent {
     Not,
@@ -10,8 +10,8 @@ pub enum Extent {
     Wholly,
 }
 
-/// How much of an operation has been undone, and how much of what it saved has expired. Together they decide whether it
-/// can still be undone, and which states the log shows for it.
+/// How much of an operation has been undone, and how many of its saved files a clean-up has deleted (`expired`).
+/// Together these decide whether the operation can still be undone, and which states the log shows for it.
 #[derive(Debug, Clone, Copy)]
 pub struct UndoStatus<'a> {
     operation: &'a Operation,

@@ -12,9 +12,9 @@ use crate::policy::{Decision, Reason, Risk, Verdict};
 use crate::preview::{self, Action, Prediction};
 use crate::text::escape::escape;
 
-/// How long counting the files in folders may keep a person waiting.
+/// The time limit for counting the files in the folders that a command would change, since a person waits meanwhile.
 const MEASURE_BUDGET: Duration = Duration::from_millis(500);
-/// The most parts of a command that a warning names as impossible to undo.
+/// A warning names at most this many parts of a command that cannot be undone.
 const MOST_UNCOVERED_PARTS: usize = 8;
 
 /// The verdict on a command, and the changes predicted for it.
@@ -24,8 +24,8 @@ pub struct Assessment {
     pub(crate) stated_reason: Option<String>,
     pub(crate) prediction: Prediction,
     pub(crate) decision: Decision,
-    /// The capture mode that the command will run under. It is `None` if a custom back end runs the command, since
-    /// guard then records nothing.
+    /// How the command's changes will be recorded. It is `None` if a custom back end runs the command, since guard then
+    /// records nothing.
     pub(crate) mode: Option<Mode>,
     pub(crate) places: Places,
 }
@@ -119,18 +119,19 @@ impl Assessment {
         }
     }
 
-    /// Returns whether this later assessment goes beyond the `approved` one, so that the user must be asked again.
+    /// Returns whether this assessment has another command or folder, a higher risk or more changes than `approved`,
+    /// which the user agreed to earlier. The user must then be asked again.
     pub(crate) fn exceeds(&self, approved: &Self) -> bool {
         self.command != approved.command
             || self.places.cwd != approved.places.cwd
             || self.risk() > approved.risk()
-            // A partial prediction stops at a different point each time, so it cannot be compared. The user was
-            // told that it was partial.
+            // A prediction that ran out of time stops at a different point on each try, so it cannot be compared. The
+            // user was warned that the list was partial.
             || (!approved.prediction.partial && has_grown(approved.changes(), self.changes()))
     }
 
-    /// Describes the parts of the command whose changes static capture cannot save beforehand, such as "what `make`
-    /// changes".
+    /// Describes the parts of the command whose changes are not predicted, such as "what `make` changes". Static
+    /// capture saves only the predicted files, so it cannot undo these parts.
     pub(crate) fn uncovered(&self) -> Vec<String> {
         let mut parts = Vec::new();
         if self.prediction.parse_error.is_some() {

@@ -15,7 +15,7 @@ use crate::policy::Verdict;
 /// on overlays.
 pub struct DryRun {
     pub assessment: Assessment,
-    /// The run on overlays, or why there was none.
+    /// What the command did on throwaway overlay filesystems, or why it could not be run there.
     pub exact: Result<dry_run::DryRun>,
     /// Whether the command's output and diffs may be shown. They are withheld if they could reveal something that
     /// needs the user's approval, such as credentials.

@@ -54,8 +54,8 @@ fn is_secret(name: &[u8], value: &[u8]) -> bool {
     if name.starts_with(b"GIT_CONFIG_") || name.starts_with(b"BASH_FUNC_") {
         return false;
     }
-    // A URL with a password is passed on if it names a proxy or a package index. Without it, a package manager would
-    // silently use the public registry.
+    // A URL with a password is passed on if it is for a proxy or a package index. If the variable were withheld, a
+    // package manager would silently use the public registry.
     let is_proxy_or_index = || {
         let name = String::from_utf8_lossy(name).to_ascii_uppercase();
         ["PROXY", "INDEX", "REGISTRY"].iter().any(|word| name.contains(word))

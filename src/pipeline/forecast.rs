@@ -1,5 +1,5 @@
-//! Predicts a command's changes and chooses its capture mode. The two go together, because the mode depends on the
-//! prediction, and some modes need a more thorough prediction.
+//! Predicts a command's changes and chooses how they will be recorded, which is its capture mode. The two go together,
+//! because the mode depends on the prediction, and some modes need a more thorough prediction.
 
 use std::ffi::OsStr;
 use std::path::Path;
@@ -15,8 +15,9 @@ use crate::sandbox::Sandbox;
 /// The time allowed for a prediction when guard will save only the files that it lists.
 pub const THOROUGH_BUDGET: Duration = Duration::from_secs(20);
 
-/// Predicts the command and chooses its capture mode. The prediction is repeated with more time where only listed
-/// files get saved: under static capture, and outside a snapshot's workspace.
+/// Predicts the command's changes and chooses its capture mode. A prediction that ran out of time is repeated with more
+/// time if guard could save only the predicted files. That is so under static capture, and under snapshot capture for
+/// changes outside the workspace.
 pub fn of(
     shell: &Path,
     command: &OsStr,

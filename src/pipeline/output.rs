@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::platform::pipes::{output_as_utf8, wait_readable, waiting_bytes};
 use crate::text::words;
 
-/// How long output is still read after the shell has ended, since a process such as `> >(tee log)` may yet print.
+/// How long output is still read after the shell has ended, since the `tee` in `make > >(tee log)` may yet print.
 const GRACE: Duration = Duration::from_millis(50);
 /// How many bytes of output are kept for each character that will be shown. Escape codes and non-ASCII characters take
 /// many bytes.
@@ -64,7 +64,7 @@ impl Stream {
     }
 }
 
-/// A stream as plain text, before it is shortened to its share of the limit.
+/// A stream as plain text, before it is shortened.
 struct Cleaned {
     head: String,
     /// The end of the stream, or `None` if `head` holds the whole stream.

@@ -35,6 +35,7 @@ const APPROVED: &str = "approved";
 /// What a person is asked to agree to. Secrets are masked in all of its text.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Question {
+    /// The hash of the unmasked command and its folder, by which an approval is found again.
     key: String,
     pub command: String,
     pub cwd: String,
@@ -58,13 +59,13 @@ pub struct Pending {
     file: PathBuf,
 }
 
-/// Files a request to approve changes that guard would make itself, such as a rollback, and returns the id to approve.
+/// Files a request for approval that shows only a list of `changes`, as for a rollback, and returns the id to approve.
 pub fn request(config: &Config, command: &OsStr, decision: &Decision, changes: &[Change]) -> Result<String> {
     file(config, command, decision, &Prediction { changes: changes.to_vec(), ..Prediction::default() })
 }
 
-/// Files a request for this exact command in this folder, and returns the id to approve.
-/// The id depends on all that the request shows, so asking again with the same preview gives the same id.
+/// Files a request to run exactly `command` in the current folder, and returns the id to approve. The id is a hash of
+/// all that the request shows, so asking again with the same preview gives the same id.
 pub fn file(
     config: &Config,
     command: &OsStr,
@@ -106,16 +107,16 @@ pub fn file(
     write().context(|| format!("cannot store the request for approval in {}", escape(&folder)))
 }
 
-/// Uses up a person's approval of this exact command in this folder, and returns whether there was one. An approval
-/// does not count if `changes` go beyond those that the person saw.
+/// Uses up a person's approval of exactly `command` in the current folder, and returns whether there was one. An
+/// approval does not count if `changes` include more than the person saw.
 pub fn redeem(config: &Config, command: &OsStr, changes: &[Change]) -> Result<bool> {
     let Some(approval) = Pending::read(folder(config).join(key(config, command)).with_extension(APPROVED))
     else {
         return Ok(false);
     };
     let now: Vec<Change> = changes.iter().map(|change| StoredChange::from(change).to_change()).collect();
-    // A partial prediction stops at a different point each time, so it cannot be compared. The user was told that
-    // it was partial.
+    // A prediction that ran out of time stops at a different point on each try, so it cannot be compared. The user was
+    // warned that the list was partial.
     if !approval.question.partial && has_grown(&approval.question.changes(), &now) {
         return Ok(false);
     }
@@ -212,8 +213,8 @@ fn life_of(file: &Path) -> Duration {
     if file.extension().is_some_and(|state| state == APPROVED) { APPROVAL_LIFE } else { REQUEST_LIFE }
 }
 
-/// Returns whether the request is too old. If its time is in the future, the distance counts as its age, so that
-/// setting the clock back cannot prolong an approval.
+/// Returns whether the request is too old. A time an hour in the future counts as an age of an hour, so that setting
+/// the clock back cannot prolong an approval.
 fn has_expired(file: &Path, since: SystemTime) -> bool {
     since.elapsed().unwrap_or_else(|ahead| ahead.duration()) > life_of(file)
 }
@@ -231,6 +232,7 @@ fn sweep(folder: &Path) {
     }
 }
 
+/// A predicted change, in the form that a request's file holds.
 #[derive(Debug, Serialize, Deserialize)]
 struct StoredChange {
     #[serde(deserialize_with = "read_kind")]
@@ -273,8 +275,8 @@ fn read_risk<'de, D: Deserializer<'de>>(from: D) -> Result<Risk, D::Error> {
     read_one_of([Risk::Low, Risk::Medium, Risk::High], from)
 }
 
-/// Deserializes one of the values in `all`. Deriving `Deserialize` for a public enum would make it part of the
-/// library's API.
+/// Deserializes one of the values in `all`, by its serialised name. The enums are public, so deriving `Deserialize` for
+/// them would add that trait to the library's API.
 fn read_one_of<'de, D: Deserializer<'de>, T: Serialize>(
     all: impl IntoIterator<Item = T>,
     from: D,

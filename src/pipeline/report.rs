@@ -20,7 +20,7 @@ use crate::text::words;
 /// A command that deletes at least this many bytes may be meant to free space, so it gets a warning that the trash
 /// still holds them.
 const MUCH_SPACE: u64 = 100 << 20;
-/// The most reasons that the message about a refusal gives.
+/// The message about a refusal gives at most this many reasons.
 const MOST_REASONS: usize = 3;
 
 /// How a request ended.
@@ -116,7 +116,7 @@ pub struct Report {
     pub warnings: Vec<String>,
     pub(crate) mode: Option<Mode>,
     pub(crate) summary: Summary,
-    /// Whether the preview listed something that the command would destroy.
+    /// Whether the command's own text names something to delete or overwrite, as `rm a` does and `make clean` does not.
     pub(crate) destroys_by_name: bool,
 }
 
@@ -158,8 +158,8 @@ impl Report {
         self.status == Status::Exited(0)
     }
 
-    /// Returns the warning about space that the trash holds. A command that runs under another guard gets none,
-    /// because that guard warns.
+    /// Returns the warning that the trash still holds what the command deleted. If another guard process recorded the
+    /// command, there is no warning, because that process gives it.
     pub(crate) fn held_space(&self) -> Option<String> {
         match self.mode {
             Some(Mode::Joined) => None,
@@ -264,8 +264,8 @@ pub fn error_json(error: &Error) -> Value {
     object.into()
 }
 
-/// Returns the message that tells a model why something was not run, and what to do instead. `thing` is the noun for
-/// it, such as "command".
+/// Returns the message that tells a model why its request was refused, and what to do instead. `thing` is the noun for
+/// what was refused, such as "command".
 pub fn refusal_message(
     thing: &str,
     status: &Status,

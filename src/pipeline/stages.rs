@@ -40,12 +40,11 @@ const MOST_WARNINGS: usize = 20;
 pub struct Pipeline {
     pub config: Config,
     pub capture: Capture,
-    /// The shell language that commands are written in. Only on Windows can it be another than bash.
+    /// The shell language that commands are written in. It is always bash, except on Windows.
     pub language: Language,
     pub stdio: StdioMode,
     pub session: Option<SessionId>,
-    /// Whether everything that guard would ask about, before or while a command runs, counts as approved, as with
-    /// `--yes`.
+    /// Whether every question, before or while a command runs, is answered with yes, as `--yes` asks for.
     pub approved: bool,
     pub backend: Box<dyn Backend>,
     pub sandbox: Option<Sandbox>,
@@ -158,7 +157,7 @@ impl Pipeline {
         Ok(Cow::Owned(config))
     }
 
-    /// Predicts the command's changes, taking about `budget` for that, and gets the policy's verdict.
+    /// Predicts the command's changes within about `budget`, and gets the policy's verdict.
     fn assess(&self, request: &Request, config: &Config, budget: Duration) -> Result<Assessment> {
         if request.command.as_bytes().contains(&0) {
             return Err(Error::of(ErrorKind::Input, "the command holds a NUL byte, which no shell can take")
@@ -209,8 +208,8 @@ impl Pipeline {
         Ok(assessment)
     }
 
-    /// Gets the policy's verdict and, if that is to ask, an approval. After a yes, the command is assessed again, since
-    /// files may have changed while the approver was deciding.
+    /// Gets the policy's verdict, and asks the approver if the verdict is "ask". After a yes, the command is assessed
+    /// again, since files may have changed while the approver was deciding.
     fn authorize(
         &self,
         request: &Request,
@@ -267,6 +266,7 @@ impl Pipeline {
         }
     }
 
+    /// Runs a command that has been allowed or approved, and builds its report.
     fn run(
         &self,
         request: &Request,
@@ -290,8 +290,8 @@ impl Pipeline {
             watcher: bridge,
         };
         let execution = self.backend.run(job)?;
-        // The actions inside a script that the command runs are left out, because whoever typed the command did not
-        // name the files that the script destroys.
+        // The programs that a script starts are left out, because whoever typed the command did not name the files that
+        // the script destroys.
         let typed = assessment.prediction.actions.iter().filter(|action| action.script.is_none());
         let destroys_as_typed = typed.flat_map(|action| &action.changes).any(Change::destroys);
         let mut report = Report::new(assessment, execution.status);
@@ -362,7 +362,7 @@ fn refusal(assessment: Assessment, status: Status, approval_id: Option<String>) 
     Authorization::Refused(Box::new(report))
 }
 
-/// An adapter that passes the supervisor's questions to the approver, and collects warnings for the report.
+/// Asks the approver about the risky actions of a running command, and collects warnings for the report.
 struct ApproverBridge<'a> {
     approver: &'a mut dyn Approver,
     approved: bool,

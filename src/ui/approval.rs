@@ -1,5 +1,4 @@
-//! Asks the person at the terminal to approve a command, or a risky action that a tripwire catches while the command
-//! runs.
+//! Asks the person at the terminal to approve a command, or a risky action that shows only while the command runs.
 
 use std::ffi::OsStr;
 use std::path::Path;

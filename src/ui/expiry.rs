@@ -53,6 +53,7 @@ pub fn render(report: &Report, config: &Config, dry_run: bool) -> String {
     lines.join("\n")
 }
 
+/// Describes what the clean-up deleted of one operation, and why, as in "k3f9 `rm a`: 2.0 KB, older than max_age".
 fn describe(expiry: &Expiry, places: &Places) -> String {
     let command = shortened(&escape(&expiry.operation.begin.command), LONGEST_COMMAND);
     let cause = match expiry.cause {

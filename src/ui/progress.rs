@@ -56,7 +56,7 @@ impl Drop for Progress {
 /// Shows the elapsed seconds on stderr, for work that cannot report its progress. It erases its line when it is
 /// dropped.
 pub struct Stopwatch {
-    /// The thread that draws the line, and a channel whose closing stops it. There is none without a terminal.
+    /// A channel and the thread that draws the line, which stops when the channel closes. `None` without a terminal.
     ticker: Option<(Sender<()>, JoinHandle<()>)>,
 }
 

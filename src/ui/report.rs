@@ -39,7 +39,8 @@ pub fn conclude(report: &Report) {
         _ => {}
     }
     let held = report.held_space();
-    // Routine losses are not reported, since git and build tools replace their own files all the time.
+    // Losses that are all in `.git`, caches or build output are usually not reported, since git and build tools replace
+    // their own files all the time.
     let is_worth_reporting = report.destroys_by_name || !is_routine(&report.summary) || held.is_some();
     if is_worth_reporting
         && report.mode != Some(Mode::Joined)
@@ -138,6 +139,7 @@ pub fn dry_run(dry_run: &DryRun) -> String {
     text
 }
 
+/// Renders a diff for each file that the dry run wrote, against what the file really holds now.
 fn diffs(run: &dry_run::DryRun, places: &Places) -> String {
     let has_new_content = |change: &&Change| {
         !change.is_dir && matches!(change.kind, ChangeKind::Create | ChangeKind::Modify | ChangeKind::Append)

@@ -78,8 +78,8 @@ fn ids<'a>(review: &'a Review, authors: &[Author]) -> Vec<&'a str> {
     authors.iter().filter_map(|author| Some(review.causes.get(author)?.id())).collect()
 }
 
-/// Describes the pending changes to `files` for editors and scripts. `with_texts` adds each file's accepted and current
-/// text. The `watch` key lists the files whose change means that the review is out of date.
+/// Describes the pending changes to `files` as JSON, for editors and scripts. `with_texts` adds each file's accepted
+/// and current text. The `watch` key lists the files that an editor should watch, to know when to ask again.
 pub fn json(
     store: &Store,
     places: &Places,

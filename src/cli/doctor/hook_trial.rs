@@ -29,7 +29,7 @@ const EDITED: &str = "notes.txt";
 /// The simulated user changes this file before the turn, and does not commit the change.
 const DRAFT: &str = "draft.txt";
 const LARGE: &str = "data.bin";
-/// The simulated user writes this file after the turn, so undo and redo must leave it alone.
+/// The simulated user writes this file after the turn, so undo and redo must not touch it.
 const USERS_OWN: &str = "mine.txt";
 const SCRIPT: &str = "rm -rf docs\nmv old.txt new.txt\necho done > report.txt\n";
 /// The sparse file [`LARGE`] has two blocks of this size, with a hole of the same size between them.
@@ -49,6 +49,7 @@ pub fn check(guard: &Path) -> Check {
 /// history and index.
 type State = BTreeMap<String, String>;
 
+/// One simulated agent session in a scratch project.
 struct Trial {
     scratch: Scratch,
     /// The command line that runs guard's hook.
@@ -92,7 +93,7 @@ impl Trial {
         self.run_and_compare("undo", &before)?;
         self.run_and_compare("redo", &after)?;
 
-        // Only the event is sent. Nothing runs this command.
+        // Nothing runs this command. The hook is only asked about it, and must refuse.
         let wipe = self.new_call("Bash", json!({"command": "rm -rf ~"}));
         if !is_refusal(&self.send("PreToolUse", &wipe)?) {
             return Err(Error::new("the hook did not refuse a command that would delete the home folder"));

@@ -51,8 +51,8 @@ fn ptrace_scope() -> Check {
     }
 }
 
-/// Checks for `CAP_SYS_PTRACE`, without which the supervisor cannot read the system calls of a command that switches to
-/// another user. Returns `None` if this process cannot switch users anyway.
+/// Checks for `CAP_SYS_PTRACE`, without which guard cannot read the system calls of a command that switches to another
+/// user. Returns `None` if this process cannot switch users anyway.
 fn ptrace_capability() -> Option<Check> {
     const NAME: &str = "CAP_SYS_PTRACE";
     // The bits of the capabilities, from linux/capability.h.

@@ -68,6 +68,7 @@ fn store_checks(config: &Result<Config>) -> Vec<Check> {
     }
 }
 
+/// Checks that the store can be written, is closed to other users, and is on a disk with enough free space.
 fn store_check(config: &Config) -> Result<Check> {
     let (root, name) = (&config.places.store, escape(&config.places.store));
     capture::borrow_store()?;
@@ -91,10 +92,11 @@ fn store_check(config: &Config) -> Result<Check> {
     })
 }
 
+/// Checks the records of the newest operations for damage.
 fn journal_check(config: &Config) -> Result<Check> {
     let store = Store::open(config)?;
     let report = verify::quick(&store)?;
-    // The store's quick check reads no journals, so they are read here.
+    // `verify::quick` does not read the operations' lists of changes, so they are read here to find damage.
     for operation in store.history()?.take(report.operations as usize).flatten() {
         store.outline(&operation)?;
     }

@@ -40,7 +40,8 @@ impl Scratch {
             fs::create_dir(&home)?;
             crate::store::private_folder(&store)?;
             fs::write(store.join("config.toml"), CONFIG)?;
-            // With a .git of its own, the folder is the workspace even if the temp folder lies in a work tree.
+            // The workspace gets a `.git` of its own, so that guard does not take a repository above the temp folder
+            // for the workspace.
             fs::create_dir_all(workspace.join(".git"))?;
             fs::write(workspace.join(".git/HEAD"), "ref: refs/heads/main\n")?;
             Ok(Self { _folder: folder, workspace, home, store, guard: guard.into() })

@@ -48,6 +48,7 @@ const DELETE: Deletions = if cfg!(windows) {
     }
 };
 
+/// Tries the hooks, each way of recording changes, and the dry run.
 pub fn capture(places: &Places) -> Vec<Check> {
     if capture::is_guarded() {
         return vec![skipped_under_a_guard("hooks"), skipped_under_a_guard("syscall")];
@@ -76,8 +77,8 @@ pub fn capture(places: &Places) -> Vec<Check> {
     vec![in_use(places), hooks, syscall, unforeseen("snapshot"), named, dry_run()]
 }
 
-/// Tests the hooks of the executable at `guard` by simulating an agent's turn. The test is skipped under an outer
-/// guard.
+/// Tests the hooks of the executable at `guard` by simulating an agent's turn. The test is skipped if this process
+/// itself runs under guard.
 pub fn hooks(guard: &Path) -> Check {
     if capture::is_guarded() { skipped_under_a_guard("hooks") } else { hook_trial::check(guard) }
 }
@@ -140,6 +141,7 @@ fn skipped_under_a_guard(name: &'static str) -> Check {
         .with_hint("run `guard doctor` in a terminal of your own")
 }
 
+/// Runs `guard exec` with the arguments `command`, which must delete [`FILE`], and checks that a rollback restores it.
 fn delete_and_restore(command: &[&str]) -> Result<()> {
     let scratch = scratch_with_file()?;
     let file = scratch.workspace.join(FILE);
@@ -154,6 +156,7 @@ fn delete_and_restore(command: &[&str]) -> Result<()> {
     }
 }
 
+/// Checks that a dry run sees a script delete [`FILE`], and that the real file survives.
 fn dry_run() -> Check {
     let attempt = || -> Result<Check> {
         let scratch = scratch_with_file()?;

@@ -80,7 +80,8 @@ pub fn run(args: &Args, store: &Store, places: &Places) -> Result<Exit> {
             return print_json_if_asked("refused", &Report { left: held, ..Report::default() }, &[], args)
                 .map(|()| Exit::Refused);
         }
-        // Files that were saved while the question was open are kept, since the user did not agree to lose those.
+        // Files that were saved while the prompt was waiting for an answer are kept, since the user did not agree to
+        // lose them.
         if store.history()?.flatten().next().is_some_and(|newest| newest.begin.at > start) {
             filter = Some(&is_selected);
         }

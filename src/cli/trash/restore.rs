@@ -66,8 +66,8 @@ pub fn run(args: &Args, store: &Store, config: &Config) -> Result<Exit> {
     report(&jobs, undo, args, places).map(|()| Exit::Success)
 }
 
-/// Returns the error that refuses the restore, if any. `lines` describes the saved copies that have been altered, and
-/// `obstacles` lists the existing paths that would be overwritten.
+/// Returns the error that refuses the restore, or `None` if nothing is in its way. `lines` has a message for each saved
+/// copy that has been altered, and `obstacles` lists the existing paths that would be overwritten.
 fn conflict(mut lines: Vec<String>, obstacles: &[&Path], places: &Places) -> Option<Error> {
     let hint = match obstacles {
         [] => "`--force` restores it as it now is",
@@ -90,6 +90,7 @@ fn refuse(status: &str, error: &Error, args: &Args) -> Result<Exit> {
     Ok(Exit::Failure)
 }
 
+/// Says what was restored. `undo` is the subcommand that would take the restore back, if there is one.
 fn report(jobs: &[Job], undo: Option<&str>, args: &Args, places: &Places) -> Result<()> {
     let mut restored: Vec<(&Job, &Item)> =
         jobs.iter().flat_map(|job| job.items.iter().map(move |it| (job, it))).collect();

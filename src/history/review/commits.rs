@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::disk::places::join_git_name;
 use crate::disk::{self, Time, git};
 
-/// The last time that a move of `HEAD` changed one path. A checkout or a pull counts, as a commit does.
+/// The last move of `HEAD` that changed one path. Besides a commit, that can be a checkout or a pull.
 #[derive(Debug, Clone)]
 pub struct Commit {
     /// The latest time at which the commit can have happened.
@@ -20,7 +20,7 @@ pub struct Commit {
 pub enum Committed {
     Deleted,
     Bytes(Vec<u8>),
-    /// git cannot say what was committed. All earlier changes then count as committed, so an undo takes none of them.
+    /// git cannot say what was committed. All earlier changes then count as committed, so an undo leaves them in place.
     Unknown,
 }
 
@@ -42,8 +42,8 @@ pub fn last_commits(work_tree: &Path, paths: &FxHashSet<&Path>, since: Time) -> 
     })
 }
 
-/// Returns the latest time at which the file can have been written. That is a little after its mtime, since file times
-/// come from a clock that lags.
+/// Returns the latest time at which the file can have been written. That is a little after its mtime, since the kernel
+/// takes file times from a coarse clock that lags behind the real time.
 fn latest_write_time(file: &Path) -> Option<Time> {
     const CLOCK_LAG_NANOS: u32 = 10_000_000;
     let Time(seconds, nanos) = disk::lstat(file).ok()??.mtime;
@@ -51,8 +51,8 @@ fn latest_write_time(file: &Path) -> Option<Time> {
     Some(Time(seconds + i64::from(nanos / 1_000_000_000), nanos % 1_000_000_000))
 }
 
-/// Lists the moves of `HEAD` since `since`, and returns the newest that changed each of `paths`. No commit is dated
-/// later than `latest`. Returns `None` if git fails.
+/// Returns, for each of `paths`, the newest move of `HEAD` since `since` that changed it. `folder` is the git folder,
+/// and the times are capped at `latest`. Returns `None` if git fails.
 fn ask_git(
     folder: &Path,
     work_tree: &Path,

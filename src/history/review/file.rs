@@ -33,24 +33,25 @@ pub enum Status {
 
 /// A file that agents have changed, as it is on the disk and as the user last accepted it.
 ///
-/// Changes to the lines of a text file are in `weave`. All others are whole-file changes, and are in `earlier`: a
-/// creation, a deletion, a move, a new mode, or new content in a file that is not text.
+/// Changes to the lines of a text file are in `weave`. Every other change affects the whole file, and is in `earlier`:
+/// a creation, a deletion, a move, a new mode, or new content in a file that is not text.
 #[derive(Debug, Clone)]
 pub struct PendingFile {
     pub now: Entry,
     /// For each pending whole-file change, its author and the file's state before it. Oldest first.
     pub earlier: Vec<(Author, Entry)>,
-    /// The file's lines with their authors. `None` if the file is not text, or one of its versions is not saved.
+    /// The file's lines, with who added and who removed each. `None` if the file is not text, or if one of its versions
+    /// is not saved.
     pub weave: Option<Weave>,
     pub hunks: Vec<Hunk>,
     /// Whether the user has changed the file's content after an agent did. This is set only if `weave` is `None`, since
-    /// a weave records the user's edits line by line.
+    /// `weave` marks the user's edits line by line.
     pub is_edited: bool,
     /// The agents' operations that changed the file.
     pub operations: Vec<OperationId>,
 }
 
-/// The part of a file's pending changes that a decision is about.
+/// The part of a file's pending changes that the user wants to keep or undo.
 #[derive(Debug, Clone, Copy)]
 pub enum Part<'a> {
     All,
@@ -98,8 +99,8 @@ impl PendingFile {
         Self { now, earlier: Vec::new(), weave, hunks: Vec::new(), is_edited: false, operations }
     }
 
-    /// Loads the changes that were still pending after an earlier decision. If the decision's stored lines cannot be
-    /// read, its changes count as kept.
+    /// Loads the changes that were still pending after the user last kept or undid part of this file. If the lines that
+    /// were stored then cannot be read, those changes count as kept.
     pub(super) fn resume(&mut self, decision: &Decision, store: &Store) {
         let read = |hash| postcard::from_bytes(&store.content().read(hash).or_log("read a review")?).ok();
         let weave = decision.lines.and_then(read).filter(|_| self.weave.is_some());
@@ -109,8 +110,8 @@ impl PendingFile {
         }
     }
 
-    /// Moves on to the file's next state, whose content is `text` if it is a text file. With an `author`, the
-    /// difference becomes pending. Without one, it is the user's own change.
+    /// Makes `next` the file's current state. `text` is its content, if it is a text file. With an `author`, the
+    /// difference becomes pending. Without one, the difference is the user's own change.
     pub(super) fn advance(&mut self, next: &Entry, text: Option<&[u8]>, author: Option<Author>) {
         match author {
             Some(author) if !self.is_same(&self.now, next) => self.earlier.push((author, self.now.clone())),
@@ -240,7 +241,8 @@ impl PendingFile {
         self.hunks.iter().filter(is_in).cloned().collect()
     }
 
-    /// Widens `part` to the whole file if it is every hunk of a created or deleted file, or the file's only author.
+    /// Returns `Part::All` if `part` amounts to the whole file, and otherwise `part`. That is so for all the hunks of a
+    /// created or deleted file, and for the changes of a file's only author.
     fn widened<'a>(&self, part: Part<'a>) -> Part<'a> {
         let is_created_or_deleted = matches!(self.status(), Status::Created | Status::Deleted);
         match part {
@@ -281,7 +283,7 @@ impl PendingFile {
             file.now = entry;
         }
         file.weave.iter_mut().for_each(|weave| weave.undo(&self.hunks_in(part), only));
-        // A file that an agent created stays if the user has put lines in it.
+        // Undoing a file's creation does not delete the file if the user has added lines to it.
         if file.now.version.is_none() && file.weave.as_ref().is_some_and(|it| !it.current().is_empty()) {
             file.now = if self.now.version.is_some() { &self.now } else { self.last_existing() }.clone();
         }

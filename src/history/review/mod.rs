@@ -29,8 +29,8 @@ use crate::disk::{Time, parallel};
 use crate::error::Result;
 use crate::store::{Kind, Operation, OperationId, Store, Turn, TurnId, Version};
 
-/// The author of a pending change: a turn, or an agent's operation outside any turn. The number is its position in the
-/// store's order of all changes, so a later author compares as greater.
+/// The author of a pending change: a turn, or an agent's operation outside any turn. The number is the store's sequence
+/// number from when the author began, so a later author compares as greater.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Author(u64);
 
@@ -46,7 +46,7 @@ pub struct Cause {
 /// state, and ignores the file's earlier history.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Decision {
-    /// The decision's place in the order of all changes in the store.
+    /// The decision's sequence number, which orders it among all changes in the store.
     pub order: u64,
     /// The rollback that carried out the decision, if it was an undo. A redo of that rollback cancels the decision.
     pub rollback: Option<OperationId>,
@@ -57,8 +57,8 @@ pub struct Decision {
     pub earlier: Vec<(Author, Entry)>,
     /// Whether the user has changed the file's content after an agent did, in a file that is not reviewed by lines.
     pub is_edited: bool,
-    /// For a text file that is still pending, the hash of its stored weave, which lists every line with who added and
-    /// who removed it.
+    /// For a text file that is still pending, the hash under which the store holds its lines, with who added and who
+    /// removed each.
     pub lines: Option<Hash>,
 }
 
@@ -67,12 +67,12 @@ pub struct Decision {
 /// A review is not stored. It is worked out each time from the history, the user's decisions, git and the disk.
 #[derive(Debug)]
 pub struct Review {
-    /// When the review was read, as a position in the store's order of all changes.
+    /// The store's sequence number when the review was read. Any later change has a higher number.
     pub order: u64,
     /// The files that have pending changes, sorted by path.
     pub files: Vec<PendingFile>,
     pub causes: BTreeMap<Author, Cause>,
-    /// Each folder that an agent created or deleted, with its version from before. That is `None` for a created folder.
+    /// Each folder that an agent created or deleted, with its earlier version, which is `None` for a created folder.
     pub folders: PathMap<Option<Version>>,
     /// The new paths of the folders that were moved.
     pub moved_folders: PathMap<()>,
@@ -126,7 +126,7 @@ impl Review {
     }
 }
 
-/// Returns the actor of each operation, and the turn or operation behind each author.
+/// Returns who made each of `operations`, in the same order, and the turn or operation that each author identifies.
 fn actors_of(store: &Store, operations: &[Operation]) -> (Vec<Actor>, BTreeMap<Author, Cause>) {
     let (mut causes, mut of_turns) = (BTreeMap::new(), FxHashMap::<&TurnId, Author>::default());
     let mut of_operations = FxHashMap::<&OperationId, Author>::default();

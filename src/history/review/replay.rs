@@ -13,7 +13,7 @@ use crate::disk::{self, Time, content};
 use crate::history::lines::{self, LARGEST_COMPARED};
 use crate::store::{Content, Store, Version};
 
-/// One state that the file was seen in.
+/// A path and version that the file had at some point, and how it got them.
 struct State<'a> {
     entry: Entry,
     /// Who brought the file into this state.
@@ -37,8 +37,8 @@ pub fn replay(
     let last_commit = states.iter().filter_map(|state| commits.get_key_value(&state.entry.path));
     let mut commit =
         last_commit.max_by_key(|(_, it)| (it.at, it.content != Committed::Deleted)).map(|(path, it)| {
-            // Find the latest state that can have been committed. The user's changes have no known time, so only a
-            // change by somebody else that began after the commit rules out the states from there on.
+            // Find the latest state that can have been committed. A change that began after the commit rules out its
+            // own state and all later ones. The user's changes have no known time, so they rule out nothing.
             let later = states.iter().position(|state| *state.actor != Actor::User && state.began > it.at);
             (later.unwrap_or(states.len()).saturating_sub(1), path, &it.content)
         });
@@ -101,7 +101,8 @@ fn states_of<'a>(path: &Path, history: &'a FileHistory) -> Vec<State<'a>> {
         Vec::from_iter(history.decision.as_ref().map(|decision| by_user(decision.entry.clone())));
     for step in &history.steps {
         let change = &step.change;
-        // If the step began before the user's last decision, its old version is already covered by that decision.
+        // The version that a step started from is listed too, since the user may have edited the file before the step.
+        // It is skipped if the step began before the user's last keep or undo, whose state replaces it.
         let is_after_decision = history.decision.as_ref().is_none_or(|it| it.order < change.order.0);
         if is_after_decision && step.actor != Actor::User {
             states.push(by_user(Entry { path: change.path_before().into(), version: change.before.clone() }));
@@ -142,7 +143,7 @@ fn states_of<'a>(path: &Path, history: &'a FileHistory) -> Vec<State<'a>> {
 fn committed_test<'a>(store: &'a Store, committed: &'a Committed) -> impl Fn(Option<&Version>) -> bool + 'a {
     let mut hashes = Vec::new();
     if let Committed::Bytes(bytes) = committed {
-        // Git may check a text out with other line endings than it stores.
+        // git may check a text file out with other line endings than it stores.
         let with_crlf = bytes.split(|byte| *byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
         hashes.extend([Hash::of_bytes(bytes), Hash::of_bytes(&with_crlf)]);
     }

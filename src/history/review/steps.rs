@@ -21,8 +21,9 @@ pub enum Actor {
     Agent(Author),
     User,
     Rollback(OperationId),
-    /// The redo of the rollback with this id, and the author of the work that it brought back. The change is attributed
-    /// to that author if the file's state from before the rollback cannot simply be resumed.
+    /// A redo, with the id of the rollback that it reverses and the author of the changes that it brings back. If the
+    /// file's pending changes from before that rollback cannot be restored, the redo's change is attributed to that
+    /// author.
     Redo(OperationId, Option<Author>),
 }
 
@@ -50,7 +51,7 @@ pub struct FileHistory {
 pub struct Histories {
     /// The history of each file, by the path that it has now, or had when it was deleted.
     pub files: PathMap<FileHistory>,
-    /// Each folder that an agent created or deleted, with its version from before. That is `None` for a created folder.
+    /// Each folder that an agent created or deleted, with its earlier version, which is `None` for a created folder.
     pub folders: PathMap<Option<Version>>,
     pub folder_moves: Vec<Step>,
 }
@@ -69,21 +70,23 @@ pub fn operations(store: &Store, places: &Places, on_damage: OnDamage) -> Result
     Ok(operations)
 }
 
+/// Returns whether an agent made the operation, as a command, an edit or an applied plan.
 pub fn is_agents(operation: &Operation) -> bool {
     operation.begin.session.is_some()
         && matches!(operation.begin.kind, Kind::Exec | Kind::Edits | Kind::Apply)
 }
 
-/// Something that happened in the workspace. Events are applied in the store's order of all changes.
+/// A change to files, or a decision by the user to keep or undo changes. Events are applied in the order of their
+/// sequence numbers.
 enum Event {
-    /// Changes of one operation that happen at once.
+    /// Changes of one operation that must be applied together.
     Changes(Vec<Step>),
     Decision(Box<Decision>),
 }
 
 impl Histories {
-    /// Reads the journals of `operations`, and the user's decisions about them. `actors` holds the actor of each
-    /// operation.
+    /// Reads the changes that `operations` made, and which of them the user has kept or undone. `actors[i]` is who made
+    /// `operations[i]`.
     pub fn read(
         store: &Store,
         places: &Places,
@@ -98,8 +101,8 @@ impl Histories {
                 && !is_litter(path)
                 && (is_edited || classifier.value(path, is_dir).is_work())
         };
-        // The journal of an operation that has not closed is completed by inspecting the disk, which only one thread
-        // may do.
+        // Only finished operations are read in parallel. The changes of an unfinished operation are worked out by
+        // inspecting the disk, which only one thread may do.
         let read_closed = |one: &Operation| (one.progress == Progress::Closed).then(|| store.journal(one));
         let journals = parallel::map(operations.iter().collect(), read_closed);
         let in_effect: FxHashSet<&OperationId> =
@@ -124,11 +127,11 @@ impl Histories {
                     && it.author != store::Author::AgentState
                     && it.paths().any(|path| is_reviewed(path, it.is_dir(), is_edited))
             });
-            // A folder that was recorded as a whole is expanded into a change for each file in it.
+            // A folder that was recorded with no list of its files is expanded into a change for each file in it.
             let mut inside: Vec<_> =
                 changes.iter_mut().flat_map(|it| delta::expand_trees(it, operation, &[])).collect();
-            // A file that was moved into such a folder has a change of its own in the journal, and must not also count
-            // as created.
+            // A file that was moved into an expanded folder already has a change of its own, and must not also count as
+            // created.
             let listed: FxHashSet<&PathBuf> =
                 changes.iter().filter(|it| it.after.is_some()).map(|it| &it.path).collect();
             inside.retain(|it| {
@@ -150,7 +153,7 @@ impl Histories {
         histories
     }
 
-    /// Makes `decision` the start of its file's history, and drops the file's earlier steps.
+    /// Restarts a file's history at the user's `decision` to keep or undo, and drops the file's earlier steps.
     fn decide(&mut self, decision: Decision) {
         let path = decision.entry.path.clone();
         let mut file = self.take(&path, decision.entry.version.as_ref()).unwrap_or_default();
@@ -159,7 +162,8 @@ impl Histories {
         self.files.insert(path, file);
     }
 
-    /// Adds steps that happen at once. Every file leaves its old path before any arrives, since two may swap names.
+    /// Adds steps that happened together to their files' histories. Every file leaves its old path before any file
+    /// takes its new path, since two files may swap names.
     fn apply(&mut self, steps: Vec<Step>) {
         let (mut arrivals, mut moves) = (Vec::new(), Vec::new());
         for step in steps {
@@ -219,8 +223,8 @@ impl Histories {
         }
     }
 
-    /// Adds a step to a file's `earlier` history. If the file has no history yet, one is started only for an agent's
-    /// step.
+    /// Appends a step to `earlier`, the file's history so far, and stores that under the file's new path. If the file
+    /// has no history yet, only an agent's step starts one.
     fn add(&mut self, earlier: Option<FileHistory>, step: Step) {
         let is_agents = matches!(step.actor, Actor::Agent(_));
         let Some(mut file) = earlier.or_else(|| is_agents.then(FileHistory::default)) else { return };
@@ -277,20 +281,20 @@ impl FileHistory {
     }
 }
 
-/// Returns the step that moves the file at `path` as part of `folder`, which is the move of a folder above it.
+/// Returns a step that moves the single file at `path`, given the step `folder` that moved a folder above it.
 fn move_with_folder(folder: &Step, path: &Path, version: &Version) -> Step {
     let to = rebased(path, folder.change.path_before(), &folder.change.path);
     let change = PathChange::between(to, Some(version.clone()), Some(version.clone()), folder.change.order);
     Step { change: PathChange { from: Some(path.to_owned()), ..change }, ..folder.clone() }
 }
 
-/// Turns an operation's changes into events, each with its position in the order of all changes. If the operation moved
-/// anything, all its changes make one event, since their paths make sense only together.
+/// Turns an operation's changes into events, each with its sequence number. If the operation moved anything, all its
+/// changes make one event, since one change's paths may depend on another change's move.
 fn events_of(operation: &Operation, actor: &Actor, changes: Vec<PathChange>) -> Vec<(u64, Event)> {
     let first_move = changes.iter().filter(|it| it.from.is_some()).map(|it| it.order.0).min();
     let step = |change: PathChange| {
-        // A write that either the command or the user may have made is not pending. Such a deletion is pending, since
-        // undoing it destroys nothing.
+        // If guard cannot tell whether the command or the user wrote a file, the write counts as the user's. A deletion
+        // in the same doubt stays pending, since undoing a deletion destroys nothing.
         let may_be_users = change.author == store::Author::Unsure && change.after.is_some();
         let actor = if may_be_users { Actor::User } else { actor.clone() };
         Step { actor, operation: operation.id.clone(), began: operation.begin.at, change }

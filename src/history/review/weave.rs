@@ -11,8 +11,9 @@ use crate::history::lines::{self, Sign};
 
 /// The accepted text and the current text of a file, interleaved in one list of lines, as SCCS stores versions.
 ///
-/// The accepted text is every line that no pending change added. The current text is every line that no pending
-/// change removed. An edit by the user goes into both, so it is never pending.
+/// The accepted text is the file with all the agents' pending changes undone, so it has every line that no pending
+/// change added. The current text is the file as it is now, so it has every line that no pending change removed. An
+/// edit by the user goes into both, so it is never pending.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Weave(Vec<Line>);
 
@@ -43,13 +44,13 @@ pub struct Hunk {
     pub new: Range<usize>,
     /// The authors of the hunk's changes, oldest first.
     pub authors: Vec<Author>,
-    /// Whether the user has rewritten some of the lines, so that an undo would take the user's work too.
+    /// Whether the user has rewritten some of the lines, so that an undo would destroy the user's edit too.
     pub is_edited: bool,
     /// The hunk's range in the weave's list of lines.
     span: Range<usize>,
 }
 
-/// A range of lines in the current text, and the range of lines in the next text that replaces it.
+/// One edit to the text: a range of its old lines, and the range of lines in the new text that replaces them.
 #[derive(Clone)]
 struct Region {
     old: Range<usize>,
@@ -80,7 +81,7 @@ impl Line {
     }
 }
 
-/// Joins lines into a text. A line that was once the last gets a line feed if other lines follow it now.
+/// Joins lines into a text. A line with no line feed, which once ended the file, gets one if other lines follow it now.
 fn join<'a>(lines: impl Iterator<Item = &'a Line>) -> Vec<u8> {
     let mut text = Vec::new();
     for line in lines {
@@ -121,7 +122,8 @@ impl Weave {
         let length = self.0.len();
         let mut rest = std::mem::take(&mut self.0).into_iter();
         for Region { old, new: inserted } in regions {
-            // The span includes the removed lines just above and below the edit, since the edit may put them back.
+            // The span also takes in the lines just above and below the edit that pending changes removed, since the
+            // edit may put them back.
             let done = length - rest.len();
             let start = old.start.checked_sub(1).map_or(0, |before| places[before] + 1).max(done);
             let end = places.get(old.end).copied().unwrap_or(length);
@@ -148,7 +150,7 @@ impl Weave {
             (old_at, new_at) = (old_end, new_end);
         }
         // Among lines that repeat, a deletion or an insertion fits in several places. Slide it to a place where it
-        // reverses a pending change, if there is one, since that is most likely what was meant.
+        // reverses a pending change, if there is one, since that reversal is most likely what its author meant.
         for at in 0..regions.len() {
             let Region { old: deleted, new: inserted } = regions[at].clone();
             let (text, range) = match (deleted.is_empty(), inserted.is_empty()) {
@@ -250,7 +252,8 @@ impl Weave {
         all.map(|(sign, line)| (sign, &line.text[..])).collect()
     }
 
-    /// Returns whether another turn has changed the same lines that `author` changed in this hunk.
+    /// Returns whether another turn has changed the same lines that `author` changed in this hunk, so that `author`'s
+    /// part cannot be undone alone.
     pub fn is_built_on(&self, hunk: &Hunk, author: Author) -> bool {
         self.0[hunk.span.clone()].iter().any(|line| {
             line.is_shared || (line.added == Some(author) && line.removed.is_some_and(|by| by != author))

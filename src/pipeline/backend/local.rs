@@ -1,4 +1,4 @@
-//! Starts the shell under capture, in the sandbox if there is one.
+//! Runs a command in a shell on this machine and records its changes, in the sandbox if there is one.
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeReader, PipeWriter};
@@ -74,11 +74,11 @@ fn launch(job: &Job<'_>) -> Result<Launch> {
     }
     let mut command = CommandSpec::new(find_bash(environment)?);
     command.name = Some("bash".into());
-    // The command gets the environment that was filtered at the start. A program that embeds guard may have set a
-    // secret since.
+    // The command gets the variables that were filtered when the pipeline was made, and inherits none. A program that
+    // embeds guard may have put a secret in its environment since then.
     command.args(arguments).env_clear().envs(environment.passed.iter().cloned());
-    // The folder is set only if it differs from guard's own, which may be deleted or lie under a folder that guard
-    // cannot enter.
+    // The current folder is set only if it differs from guard's own. guard's folder may be deleted, or lie under a
+    // folder that guard cannot enter, and then it can be inherited but not set.
     if std::env::current_dir().map_or_else(|_| cwd.is_dir(), |here| here != cwd) {
         command.current_dir(cwd);
     }
@@ -103,6 +103,7 @@ fn bash_arguments(command: &OsStr) -> Vec<OsString> {
     let mut pieces = Vec::new();
     while !rest.is_empty() {
         let most = rest.len().min(LONGEST_ARGUMENT);
+        // A piece must not end inside a UTF-8 character, whose later bytes all start with the bits `10`.
         let starts_character = |at: &usize| rest.get(*at).is_none_or(|byte| byte & 0xc0 != 0x80);
         let (piece, after) = rest.split_at((1..=most).rev().find(starts_character).unwrap_or(most));
         pieces.push(OsStr::from_bytes(piece).to_owned());
@@ -118,7 +119,7 @@ fn pipe_output(launch: &mut Launch) -> io::Result<[PipeReader; 2]> {
     Ok([stdout, stderr])
 }
 
-/// A watcher that also reads the command's output, until the command ends.
+/// Reads the command's output until the command ends, and passes all warnings and questions on to `watcher`.
 struct OutputCollector<'a> {
     watcher: &'a mut dyn Watcher,
     reader: Option<Reader>,

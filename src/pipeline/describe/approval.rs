@@ -64,14 +64,13 @@ pub fn stated_reason(reason: Option<&str>) -> String {
     format!("{} {}\n", "the model's reason:".dimmed(), shortened(&escape(reason), LONGEST_REASON))
 }
 
-/// Returns the question about a path that a running command is about to destroy, and that its preview did not list.
+/// Says that a running command is about to destroy a path that its preview did not list, for a prompt.
 pub fn tripwire(path: &Path, reason: &Reason, places: &Places) -> String {
     let (path, why) = (places.show(path), escape(&reason.message));
     format!("the command is about to destroy {path}, which its preview did not show: {why}")
 }
 
-/// Returns the question about a program that a running script is about to start, and whose effects cannot be
-/// undone.
+/// Says that a running command is about to start the program `line`, whose effects cannot be undone, for a prompt.
 pub fn hidden_program(line: &OsStr, reason: &Reason) -> String {
     let (line, why) = (command(line, Length::Short), escape(&reason.message));
     format!(

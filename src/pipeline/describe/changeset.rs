@@ -18,7 +18,8 @@ use crate::text::{put, put_line};
 
 /// A shortened list has at most this many lines for each kind of change.
 const ROWS_PER_KIND: usize = 10;
-/// The sizes are aligned in a column after the longest name that is at most this wide.
+/// The column of sizes starts after the longest name. A name wider than this is ignored, so that it cannot push the
+/// column far to the right.
 const NAME_COLUMN: usize = 48;
 /// A warning names at most this many paths as examples.
 const EXAMPLES: usize = 3;
@@ -113,8 +114,8 @@ fn amount(changes: &[&Change]) -> String {
     format!("{}{}", if total.partial { "at least " } else { "" }, parts.join(", "))
 }
 
-/// Folds a long list into one row for each entry of the deepest folder that holds all the changes. The biggest
-/// rows are shown, so that one large tree cannot hide behind many small files.
+/// Shortens a long list by grouping it below the deepest folder that holds all the changes, with rows such as
+/// `src/...  120 files`. The biggest groups are shown, so that one large tree cannot hide behind many small files.
 fn folded(kind: ChangeKind, changes: &[&Change], places: &Places) -> Vec<Row> {
     let holds_all = |folder: &&Path| changes.iter().all(|change| change.path.starts_with(folder));
     let top = changes[0].path.ancestors().find(holds_all).unwrap_or(Path::new(""));
@@ -192,7 +193,7 @@ pub fn effects(prediction: &Prediction, places: &Places, length: Length) -> Stri
     text
 }
 
-/// Lists what the prediction could not resolve, without duplicates.
+/// Lists the effects of a command that the preview could not predict, without duplicates.
 pub fn unknowns(prediction: &Prediction) -> Vec<&str> {
     let mut seen = rustc_hash::FxHashSet::default();
     let all = prediction.actions.iter().flat_map(|action| &action.unknown);

@@ -104,8 +104,8 @@ pub fn turn_json(store: &Store, entry: &Entry) -> Value {
     turns.turns.pop().unwrap_or_default()
 }
 
-/// Sums up operations as in "2 deleted, 1 created, 1 commit". Changes to the user's own files and commits are counted.
-/// Others are only named, as in "packages" or "build output".
+/// Sums up operations as in "2 deleted, 1 created, 1 commit". Commits and changes to the user's own files are counted.
+/// Changes to generated files are only named, as in "packages" or "build output".
 pub fn counts_in_words(operations: &[Operation]) -> String {
     let total = |part: &dyn Fn(&Summary) -> u64| {
         operations.iter().map(|operation| part(&operation.summary)).sum::<u64>()
@@ -133,7 +133,8 @@ fn ending_in_words(ending: Ending) -> String {
     }
 }
 
-/// Puts the operation's kind before the text of its `command` where that helps, as in "rollback of k3f9: rm a".
+/// Returns `command` with a prefix that says what the operation did, as in "rollback of k3f9: rm a". An ordinary
+/// command gets no prefix.
 fn described(operation: &Operation, command: &str) -> String {
     match operation.begin.kind {
         Kind::Edits => format!("edits by {command}"),
@@ -153,13 +154,13 @@ pub fn title(operation: &Operation) -> String {
     described(operation, &shortened(&escape(&operation.begin.command), LONGEST_COMMAND))
 }
 
-/// Returns a one-line title for the operation. An agent's own edits have no command that tells them apart, so their
-/// title starts with the files, as in "a.rs, b.rs (edits by claude)".
+/// Returns a one-line title for the operation. The edits that an agent makes without a shell have no command to tell
+/// them apart, so their title starts with the files, as in "a.rs, b.rs (edits by claude)".
 pub fn title_with_files(store: &Store, operation: &Operation, places: &Places) -> String {
     if operation.begin.kind != Kind::Edits {
         return title(operation);
     }
-    // If the journal cannot be read, the title only lacks the file names. `guard show` reports the damage.
+    // If the list of changes cannot be read, the title only lacks the file names. `guard show` reports the damage.
     let changes = store.changes(operation).unwrap_or_default();
     let mut files: Vec<&Path> = changes.iter().filter(|it| !it.is_dir).map(|it| it.path.as_path()).collect();
     files.dedup();
@@ -207,8 +208,7 @@ pub fn entry_title(store: &Store, entry: &Entry, places: &Places) -> String {
     }
 }
 
-/// Lists the operation's states in words: how it failed, if it did, and whether it was since undone or has
-/// expired.
+/// Lists the operation's states in words, such as "exit 1", "rolled back" or "expired".
 pub fn operation_states(operation: &Operation) -> Vec<String> {
     let failure = operation.ending.filter(|ending| *ending != Ending::Exited(0)).map(ending_in_words);
     let states = UndoStatus::of(operation).states();
@@ -218,7 +218,8 @@ pub fn operation_states(operation: &Operation) -> Vec<String> {
 /// Lists the states of a log entry in words, such as "running" or "partly rolled back".
 pub fn entry_states(entry: &Entry) -> Vec<String> {
     let mut states: Vec<String> = Vec::new();
-    // An agent that waits for its next prompt has an operation open, but its turn is not running.
+    // `guard run` keeps an operation open for an agent's edits even between prompts. While that operation is empty, it
+    // must not make the turn look as if it were still running.
     let relevant = entry.operations.iter().filter(|operation| entry.turn.is_none() || !is_idle(operation));
     for state in relevant.flat_map(operation_states) {
         if !states.contains(&state) {

@@ -57,8 +57,8 @@ pub fn is_foldable(operation: &Operation) -> bool {
         && operation.ending.is_none_or(|ending| ending == Ending::Exited(0))
 }
 
-/// Returns whether two neighbouring operations share one "N commands changed nothing" line. They must be in the same
-/// session, and in no turn.
+/// Returns whether two neighbouring operations share one "N commands changed nothing" line. Both must have succeeded
+/// and changed nothing, and be in the same session and in no turn.
 pub fn fold_together(one: &Operation, other: &Operation) -> bool {
     let is_loose = |operation: &Operation| is_foldable(operation) && operation.begin.turn.is_none();
     is_loose(one) && is_loose(other) && one.begin.session == other.begin.session
@@ -109,7 +109,7 @@ impl<'a> Log<'a> {
         line_up(rows)
     }
 
-    /// Renders the entry's own line, without its operations.
+    /// Renders the entry's first line only, without the lines for a turn's operations.
     pub fn render_alone(&self, entry: &Entry) -> String {
         line_up(vec![self.entry_row(entry)])
     }
@@ -178,6 +178,7 @@ fn changed_nothing(commands: usize) -> String {
     format!("{} changed nothing", count(commands as u64, "command")).dimmed().to_string()
 }
 
+/// Returns the remarks at the end of a row, such as "2 deleted" and "(rolled back)".
 fn notes(operations: &[Operation], states: &[String]) -> Vec<String> {
     let mut notes = Vec::new();
     let counts = counts_in_words(operations);
@@ -190,6 +191,7 @@ fn notes(operations: &[Operation], states: &[String]) -> Vec<String> {
     notes
 }
 
+/// Renders the rows with their cells aligned in columns.
 fn line_up(rows: Vec<Row>) -> String {
     let cells = |row: &Row| match row {
         Row::Heading(_) => Vec::new(),

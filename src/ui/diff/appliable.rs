@@ -30,13 +30,13 @@ pub struct Caveats {
     pub mixed: Vec<String>,
 }
 
-/// The combined effect of several deltas on one file's content.
+/// The content of one file before and after a series of changes.
 struct Joined {
-    /// The content before the first delta. It is `None` if the file was absent, or if no delta rewrote it.
+    /// The content before the first change. It is `None` if the file was absent, or if its content never changed.
     old: Option<Vec<u8>>,
-    /// The content after the last delta. It is `None` if the file is absent, or if no delta rewrote it.
+    /// The content after the last change. It is `None` if the file is absent, or if its content never changed.
     new: Option<Vec<u8>>,
-    /// Whether `new` includes somebody else's edit, which could not be separated from the deltas.
+    /// Whether `new` includes somebody else's edit, which overlaps the changes and so could not be left out.
     is_mixed: bool,
 }
 
@@ -82,8 +82,8 @@ pub fn write(
     Ok(caveats)
 }
 
-/// Combines consecutive deltas of one file. An edit that somebody else made between two deltas is left out by a
-/// three-way merge, where that merge succeeds.
+/// Combines the consecutive changes to one file in `run`. An edit that somebody else made between two of them is left
+/// out by a three-way merge, if that merge succeeds. The error says why a content is not known.
 fn join(run: &[Delta], store: &Store) -> Result<Joined, String> {
     let mut joined = Joined { old: None, new: None, is_mixed: false };
     for (index, delta) in run.iter().enumerate() {

@@ -18,7 +18,7 @@ pub struct Side<'a> {
     /// The file's path, relative to the top of the workspace.
     pub name: &'a Path,
     pub stat: &'a Stat,
-    /// The file's bytes. They are empty on both sides if only the name or the mode changed.
+    /// The file's bytes. If only its name or mode changed, they are left empty on both sides.
     pub content: &'a [u8],
 }
 

@@ -22,8 +22,8 @@ pub struct LineCounts {
     pub removed: u64,
 }
 
-/// Renders the diff of one file, or a one-line summary if either side is binary. A side is `None` if the file is
-/// absent. The result is empty if the two sides are the same.
+/// Renders the diff of one file, or a one-line summary if either version is binary. `old` or `new` is `None` if the
+/// file did not exist then. The result is empty if the two are the same.
 pub fn render(name: &str, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
     if old == new {
         return String::new();

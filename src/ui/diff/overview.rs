@@ -36,8 +36,8 @@ pub struct SummedUp {
     bulk: Vec<Delta>,
 }
 
-/// Removes the deltas for which `folder_of` returns a folder, and groups them by that folder. If `only`, the paths
-/// given with `--path`, points into a folder, that folder's deltas stay.
+/// Removes from `deltas` the changes for which `folder_of` returns a folder, and groups them by that folder. `only`
+/// holds the paths given with `--path`, and a folder that contains one of them is not removed.
 fn take_by_folder(
     deltas: &mut Vec<Delta>,
     only: &[PathBuf],
@@ -55,8 +55,9 @@ fn take_by_folder(
     taken
 }
 
-/// Returns, for each of the sorted `paths`, whether its diff is shown. The paths are grouped by the children of their
-/// common ancestor, and the smallest groups are shown, up to [`MOST_FILES`] files in all.
+/// Returns, for each of the sorted `paths`, whether its diff is shown. The paths are grouped by their first component
+/// below the folder that they all share, such as `src` or `vendor`. The smallest groups are shown, up to [`MOST_FILES`]
+/// files in all.
 fn choose_shown(paths: &[&Path]) -> Vec<bool> {
     let (Some(first), Some(last)) = (paths.first(), paths.last()) else { return Vec::new() };
     let depth = first.iter().zip(*last).take_while(|(one, other)| one == other).count();
@@ -82,7 +83,8 @@ impl SummedUp {
     pub fn take_regenerated(&mut self, deltas: &mut Vec<Delta>, only: &[PathBuf], places: &Places) {
         let classifier = ValueClassifier::new(&places.workspace, &places.home);
         self.regenerated = take_by_folder(deltas, only, |delta| {
-            // A user's file that was moved into a build folder is still shown, and so is one that an edit tool wrote.
+            // A source file that was moved into a build folder is still shown, and so is a file that an agent's edit
+            // tool wrote.
             let is_from_work =
                 delta.from().is_some_and(|from| classifier.value(from, delta.is_dir()).is_work());
             if is_from_work || delta.is_edited {

@@ -19,7 +19,7 @@ pub struct Patch {
     pub text: String,
     /// Lines added and removed, for a text file whose two sides are known.
     pub lines: Option<LineCounts>,
-    /// A remark that is shown in place of the line counts.
+    /// Why there are no line counts, such as "binary, 2 B -> 2.0 KB".
     pub note: Option<String>,
 }
 

@@ -18,6 +18,7 @@ const CONTEXT_LINES: usize = 3;
 const HELP: &str = "y  yes\nn  no, leave it\na  yes to the rest of this file\nd  no to the rest of this file\n\
     q  no to all the rest, and carry out what was chosen\nCtrl-C changes nothing.\n";
 
+/// Asks the questions, and remembers the answers that cover more than one hunk.
 struct HunkChooser<'a> {
     terminal: &'a Terminal,
     /// The answer that the user gave for all the remaining hunks of this file.
@@ -27,7 +28,8 @@ struct HunkChooser<'a> {
     has_chosen: bool,
 }
 
-/// Asks about each change, and returns a request for just those that the user chose, or `None` if they chose none.
+/// Asks about each change in `plan`, and returns a request for just the changes that the user chose. Returns `None` if
+/// the user chose none, or pressed Ctrl-C.
 pub fn choose(terminal: &Terminal, plan: &Plan, request: &Request, places: &Places) -> Option<Request> {
     let mut chooser = HunkChooser { terminal, answer_for_rest: None, has_quit: false, has_chosen: false };
     let mut chosen = Request { lists_texts: false, ..request.clone() };

@@ -28,14 +28,14 @@ pub enum Confirmation {
     Done,
 }
 
-/// The front end that shows an undo's plan and progress on the terminal, and asks the user.
+/// Shows an undo's plan and progress on the terminal, and asks the user to confirm it or to resolve its conflicts.
 pub struct Console<'a> {
     places: &'a Places,
     confirmation: Confirmation,
     /// Whether a dry run may print its list on stdout.
     may_print: bool,
-    /// The progress bar. It is made at the first step, so that its initial delay does not count the time spent at
-    /// a question.
+    /// The progress bar. It is made only when the undo starts, so that time spent at a prompt does not use up the delay
+    /// before the bar appears.
     progress: Option<Progress>,
     /// The display of elapsed seconds, which runs until there is a plan to show.
     planning: Option<Stopwatch>,
@@ -60,6 +60,7 @@ impl<'a> Console<'a> {
         self.notes_shown
     }
 
+    /// Renders what the undo would take back: the turn or operations, the changes to files, and any notes.
     fn preview(&self, plan: &Plan, request: &Request, length: Length) -> String {
         let verb = if request.selector.is_by_turn() { "undo" } else { plan.verb() };
         let mut text = String::new();

@@ -47,7 +47,7 @@ pub struct App<'a> {
     pub config: &'a Config,
     pub feed: EntryFeed<'a>,
     pub cursor: Cursor,
-    /// The changes of the selected entry, once they have been worked out.
+    /// The files and the diff of the selected entry, once they have been loaded.
     pub detail: Option<Detail<'a>>,
     pub focus: Pane,
     pub mode: Mode,
@@ -121,8 +121,7 @@ impl<'a> App<'a> {
         }
     }
 
-    /// Shows the operations that have been recorded since the last refresh. It does nothing while a confirmation dialog
-    /// is open.
+    /// Shows the operations that have been recorded since the last refresh, unless a confirmation dialog is open.
     pub fn refresh(&mut self) {
         if matches!(self.mode, Mode::Confirm(_)) {
             return;
@@ -132,8 +131,8 @@ impl<'a> App<'a> {
             let is_at_top = self.cursor.at == 0 && self.focus == Pane::Turns;
             self.reload(if is_at_top { Select::SameRow } else { Select::SameEntry });
         } else if self.entry().is_some_and(Entry::is_running) {
-            // A running entry's diff is always reloaded. The staleness check compares counts of changed files, which
-            // miss a second edit of the same file.
+            // A running entry's diff is always reloaded, since `is_stale` compares only counts of changed files, and so
+            // misses a second edit of the same file.
             self.reload_detail();
         }
     }
@@ -250,6 +249,7 @@ impl<'a> App<'a> {
         self.ask(PendingUndo::new(self.store, self.config, &Target::Redo));
     }
 
+    /// Opens the confirmation dialog for a planned undo, or shows why the undo cannot be done.
     fn ask(&mut self, proposal: Result<PendingUndo>) {
         self.mode = proposal.map_or_else(Mode::Failure, |proposal| Mode::Confirm(Box::new(proposal)));
     }

@@ -20,6 +20,7 @@ impl Default for Cursor {
 }
 
 impl Cursor {
+    /// Moves the selection down by `rows`, or up if that is negative, within a list of `length` rows.
     pub fn step(&mut self, rows: isize, length: usize) {
         self.at = self.at.saturating_add_signed(rows).min(length.saturating_sub(1));
     }

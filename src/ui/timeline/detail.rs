@@ -34,7 +34,8 @@ pub struct FileDiff {
     pub cursor: Cursor,
     /// The number of columns by which the diff is scrolled sideways.
     pub shift: u16,
-    /// The old and the new text, if the file has both and so can be undone hunk by hunk.
+    /// The old and the new text. `None` unless both are regular text files, since only then can a single hunk be
+    /// undone.
     pub sides: Option<[Vec<u8>; 2]>,
 }
 

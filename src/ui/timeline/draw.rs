@@ -1,5 +1,5 @@
-//! Draws one frame of the timeline. ratatui writes control characters as they are, so prompts, commands and paths are
-//! escaped first.
+//! Draws one frame of the timeline. Prompts, commands and paths are escaped first, since ratatui would send their
+//! control characters to the terminal.
 
 use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length, Percentage};
@@ -74,6 +74,7 @@ pub fn text_lines(text: &str) -> Vec<Line<'static>> {
     escape_lines(text).lines().map(|line| Line::raw(line.replace('\t', " "))).collect()
 }
 
+/// Returns a pane's titled border, which is thick if the pane has the focus.
 pub fn pane<'a>(title: String, has_focus: bool, theme: &Theme) -> Block<'a> {
     let block = Block::bordered().title(format!(" {title} "));
     if has_focus {
@@ -138,7 +139,7 @@ fn entry_lines(
     let style = if entry.can_undo() || is_selected { emphasis(is_selected) } else { theme.remark };
     let states = entry_states(entry).join(", ");
     let mut facts = vec![pointer(is_selected, theme), Span::styled(format!("  {} ", entry.id()), theme.id)];
-    // The state comes before the time, since a narrow pane may cut off the end of the line.
+    // A state such as "rolled back" comes before the time, since a narrow pane may cut off the end of the line.
     if !states.is_empty() {
         facts.push(Span::styled(format!("({states}) "), theme.state));
     }

@@ -12,7 +12,7 @@ use crate::store::{Kind, Operation, OperationId, Progress, Store};
 pub struct EntryFeed<'a> {
     store: &'a Store,
     places: &'a Places,
-    /// The operations that have not been read yet, or `None` once the oldest has been.
+    /// The operations that have not been read yet, or `None` once the whole history has been read.
     unread: Option<Box<dyn Iterator<Item = Result<Operation>> + 'a>>,
     entries: Entries,
     /// The search text, in lower case. An empty text matches everything.
@@ -61,6 +61,7 @@ impl<'a> EntryFeed<'a> {
         self.unread.is_none()
     }
 
+    /// Returns whether any operation that has been read was still running.
     pub fn is_live(&self) -> bool {
         !self.running.is_empty()
     }
@@ -71,8 +72,8 @@ impl<'a> EntryFeed<'a> {
         self.has_ended() || self.get(row).is_some_and(|entry| self.entries.is_complete(entry))
     }
 
-    /// Returns whether an operation has begun since the feed was opened, or a running one has ended or changed more
-    /// files.
+    /// Returns whether the list is out of date, because an operation has begun since it was opened, or a running
+    /// operation has ended or changed more files.
     pub fn is_stale(&self) -> bool {
         let has_moved_on = |was: &Operation| {
             self.store
@@ -138,7 +139,8 @@ impl<'a> EntryFeed<'a> {
         let is_named = |path: &Path| {
             self.holds_query(&path.strip_prefix(&self.places.workspace).unwrap_or(path).to_string_lossy())
         };
-        // An operation whose journal cannot be read matches no file name. Selecting its entry reports the damage.
+        // An operation whose list of changes cannot be read matches no file name. Selecting its entry reports the
+        // damage.
         let changes = || self.store.changes(operation).unwrap_or_default();
         operation.summary.total() > 0
             && changes().iter().any(|change| change.paths().any(|path| is_named(path)))

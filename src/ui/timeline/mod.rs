@@ -88,6 +88,7 @@ pub fn run(store: &Store, config: &Config) -> Result<()> {
     show(&mut app)
 }
 
+/// Switches the terminal to a full screen, runs the event loop, and restores the terminal even after an error.
 fn show(app: &mut dyn Screen) -> Result<()> {
     let outcome =
         ratatui::try_init().context(|| "cannot use the terminal").and_then(|mut it| interact(app, &mut it));

@@ -30,7 +30,7 @@ use crate::undo::pending::{Choice, Decider, OnConflict};
 const KEYS: [(&str, &str); 4] = [("↑↓", "move"), ("←→", "pane"), ("n p", "hunk"), ("q", "quit")];
 
 enum Dialog {
-    /// A confirmation before an undo, with a description of the changes to undo and their selection.
+    /// A confirmation before an undo. It holds words for the changes, such as "a hunk of a.rs", and their selection.
     Confirm(String, Choice),
     Failure(Error),
 }
@@ -40,7 +40,8 @@ struct ReviewApp<'a> {
     store: &'a Store,
     config: &'a Config,
     review: Review,
-    /// The time of the store's last change when the review was read.
+    /// When the store had last changed, as of the moment that `review` was read. Another time means that `review` is
+    /// out of date.
     read_at: Option<SystemTime>,
     focus: Pane,
     /// The cursor in the list of prompts. Row 0 is "all", which selects every prompt's changes.
@@ -91,8 +92,8 @@ impl ReviewApp<'_> {
         self.listed_files().get(self.files.at).copied()
     }
 
-    /// Returns a description of the changes in focus, and the selection that keeps or undoes them. A file is selected
-    /// with the changes of every prompt, since its diff shows them all.
+    /// Returns words for the changes in focus, and the selection that keeps or undoes them. Selecting a file selects
+    /// every prompt's changes to it, since the diff pane shows them all.
     fn choice(&self) -> Option<(String, Choice)> {
         let file = self.file()?;
         let hunk = self.diff.as_ref().and_then(FileDiff::hunk).and_then(|at| file.hunks.get(at));

@@ -21,17 +21,18 @@ pub enum Target<'a> {
     /// A turn and all the turns after it.
     Since(&'a Entry),
     File(&'a Entry, &'a Delta),
-    /// One hunk of a file. `number` counts the hunks between the file's two sides, from 0.
+    /// One hunk of a file. `sides` holds the file's old and new text, and `number` is the hunk's index in their diff.
     Hunk {
         entry: &'a Entry,
         file: &'a Delta,
         sides: &'a [Vec<u8>; 2],
         number: usize,
     },
+    /// Redo what was undone last.
     Redo,
 }
 
-/// An undo or redo that waits for the user's answer, with the preview that they are shown.
+/// An undo or redo that waits for confirmation, with the question and the preview that the user sees.
 pub struct PendingUndo {
     pub question: String,
     pub preview: String,
@@ -43,8 +44,8 @@ pub struct PendingUndo {
 struct ConfirmedOperations(Vec<OperationId>);
 
 impl Frontend for ConfirmedOperations {
-    /// Lets the undo proceed only if it covers no more than the user was shown. A running turn may have gone on
-    /// meanwhile, or another rollback may have become the newest.
+    /// Lets the undo proceed only if it covers no more operations than the user was shown. While the dialog was open, a
+    /// running turn may have made more changes, or a new rollback may have become the one to redo.
     fn review(&mut self, plan: &Plan, _request: &Request) -> Result<Review> {
         if plan.operations.iter().all(|it| it.summary.total() == 0 || self.0.contains(&it.id)) {
             return Ok(Review::Proceed);
