@@ -28,9 +28,8 @@ impl AddDir {
                 return Err(cannot("it is not a folder").with_hint("check the path given to `--add-dir`"));
             }
             if Zones::new(config).is_vital(&folder) {
-                return Err(
-                    cannot("it holds your home or the system").with_hint("name the project's own folder")
-                );
+                return Err(cannot("it contains your home folder or system files")
+                    .with_hint("name the project's own folder"));
             }
             config.added_folders.push(folder);
         }

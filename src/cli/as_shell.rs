@@ -59,8 +59,11 @@ impl ShellCall {
     /// replaced by that shell, and the function does not return.
     pub fn run(self) -> Result<Exit> {
         if cfg!(windows) {
-            return Err(Error::of(ErrorKind::Unsupported, "standing in for a shell needs Linux or macOS")
-                .with_hint("`guard exec` runs one command, and `guard init` sets an agent's hooks up"));
+            return Err(Error::of(
+                ErrorKind::Unsupported,
+                "using guard as an agent's shell needs Linux or macOS",
+            )
+            .with_hint("`guard exec` runs one command, and `guard init` sets an agent's hooks up"));
         }
         let script =
             under_guard::script_of(&[&["bash".into()], &self.arguments[..]].concat()).map(OsStr::to_owned);

@@ -218,7 +218,7 @@ fn forget(config: &Config, ids: &[String], all: bool, as_json: bool) -> Result<(
             let fault = match rules.iter().filter(|rule| rule.id.starts_with(id)).count() {
                 1 if !id.is_empty() => continue,
                 0 => "no \"always\" rule has the id",
-                _ => "give a longer id, since no single \"always\" rule is identified by",
+                _ => "this id is too short to identify one \"always\" rule:",
             };
             return Err(Error::of(ErrorKind::NotFound, format!("{fault} \"{}\"", escape(id)))
                 .with_hint("`guard config always` lists them"));

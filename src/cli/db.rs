@@ -81,7 +81,7 @@ fn add(config: &Config, mut address: Address, container: Option<&str>) -> Result
     address.password = address.password.or_else(|| std::env::var(variable).ok());
     let databases = Databases::of(&config.places.store, &config.places.workspace);
     let added = database::add(&Store::open(config)?, &databases, address, container)?;
-    output::say(&format!("added {}; `guard undo` now takes it back with the files", describe(&added)));
+    output::say(&format!("added {}; `guard undo` now restores it along with the files", describe(&added)));
     Ok(())
 }
 

@@ -96,12 +96,12 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         patches.try_for_each(|(_, patch)| output::print(&patch.text))?;
     }
     if printed == 0 && folded.deltas().next().is_none() {
-        output::say(if only.is_empty() { "no differences" } else { "no differences there" });
+        output::say(if only.is_empty() { "no differences" } else { "no differences in the given paths" });
     }
     output::print(&folded.render(places))?;
 
     if folded.has_bulk() {
-        output::hint("`--path PATH` shows some of them, and `--all` every one");
+        output::hint("`--path PATH` shows the diffs under one path, and `--all` shows every diff");
     }
     Ok(Exit::Success)
 }
@@ -160,7 +160,7 @@ fn introduce(operations: &[Operation], is_default_selection: bool) {
         .iter()
         .any(|one| one.summary.total() > 0 && UndoStatus::of(one).undone != Extent::Not)
     {
-        output::say("this is what was done; it has since been rolled back, in whole or in part");
+        output::say("some or all of these changes have since been rolled back");
     }
     for operation in operations {
         operation.gaps.iter().for_each(|gap| output::say(&format!("{} is incomplete: {gap}", operation.id)));

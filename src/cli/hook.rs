@@ -101,7 +101,7 @@ fn fail(agent: &Agent, error: &Error) -> ! {
     let hint = error.hint().unwrap_or("`guard doctor` checks the set-up");
     let answer = match EVENT.get() {
         Some(event) if undo::Request::in_event(event).is_some() => {
-            let error = Error::new(format!("it may be done only in part: {error}"))
+            let error = Error::new(format!("the undo or redo may be only partly done: {error}"))
                 .with_hint("`guard undo` or `guard redo` first finishes what was interrupted");
             event.answer(&Reply::Handled(undo::failure(&error)), &[])
         }

@@ -82,7 +82,7 @@ impl Init<'_> {
         if agents.is_empty() {
             let names = ALL.map(|agent| agent.name).join(", ");
             return Err(Error::of(ErrorKind::NotFound, "found no agent on PATH or in your home folder")
-                .with_hint(format!("`guard init AGENT` sets one up all the same: {names}")));
+                .with_hint(format!("`guard init AGENT` sets an agent up anyway; the agents are {names}")));
         }
         let titles: Vec<&str> = agents.iter().map(|agent| agent.title).collect();
         output::say(&format!("found {}", titles.join(", ")));
@@ -118,7 +118,7 @@ impl Init<'_> {
         }
         output::say(&match (args.remove, has_changes) {
             (true, false) => format!("{title} is not set up to use guard; nothing to remove"),
-            (true, true) => format!("guard is out of {title}; restart it if it is running"),
+            (true, true) => format!("guard is removed from {title}; restart {title} if it is running"),
             (false, _) if agent.hooks.is_none() => {
                 format!("{title} has no hook and no shell setting; nothing to change")
             }

@@ -26,6 +26,6 @@ pub fn flush_for(command: &Command, overrides: &Overrides) {
     let Ok(places) = Places::find(None) else { return };
     let flush = || snapshot::flush_open_calls(&places, intent, || Config::load_for_recovery(overrides, None));
     if let Err(error) = progress::timing("looking for changes", flush) {
-        output::say(&format!("an unfinished tool call is not on record yet: {error}"));
+        output::say(&format!("cannot record the changes of an unfinished tool call: {error}"));
     }
 }

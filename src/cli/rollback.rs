@@ -134,7 +134,9 @@ fn conclude(outcome: &Outcome) {
     if let Some(refusal) = &outcome.refusal {
         output::report_error(refusal);
     } else if outcome.status == Status::Interrupted {
-        output::say("a rollback was interrupted here; the next one will finish it, and do nothing more");
+        output::say(
+            "a rollback was interrupted here; the next undo or rollback will finish it, and do nothing more",
+        );
     } else if outcome.was_carried_out() {
         output::say(&outcome.headline());
     }

@@ -240,7 +240,9 @@ fn capture_in_words(mode: &Mode) -> String {
         Mode::Syscall | Mode::Joined => {
             return "syscall: what a guarded command changes, wherever that is".into();
         }
-        Mode::Snapshot(why) => ("what a guarded command changes in this folder, or names", why),
+        Mode::Snapshot(why) => {
+            ("what a guarded command changes in this folder, and the files that it names elsewhere", why)
+        }
         Mode::Static(why) => ("only the files that a guarded command names", why),
     };
     let why = why.as_ref().map(|why| format!(" ({})", escape(why))).unwrap_or_default();

@@ -115,7 +115,7 @@ impl Assessment {
         // A reason quotes the command with its globs expanded, which could name hidden files.
         for reason in &mut self.decision.reasons {
             reason.message =
-                format!("rule {} applies, to a command that reaches for hidden files", reason.rule);
+                format!("rule {} applies; the details would name files that the sandbox hides", reason.rule);
         }
     }
 
@@ -138,7 +138,7 @@ impl Assessment {
             parts.push("any of this command".to_owned());
         }
         if self.prediction.partial {
-            parts.push("files beyond those it had time to list".to_owned());
+            parts.push("changes to files that the preview had no time to list".to_owned());
         }
         for action in &self.prediction.actions {
             let program = action.argv.first().filter(|_| !action.understood && action.unknown.is_empty());

@@ -35,12 +35,12 @@ impl Approver for TerminalApprover<'_> {
 
     fn allow_destruction(&mut self, path: &Path, reason: &Reason) -> bool {
         let preview = format!("{} {}\n", "guard:".bold(), tripwire(path, reason, self.places));
-        prompt::confirm(&preview, "Let it?", Risk::Medium) == Answer::Yes
+        prompt::confirm(&preview, "Let the command destroy it?", Risk::Medium) == Answer::Yes
     }
 
     fn allow_program(&mut self, command: &OsStr, reason: &Reason) -> bool {
         let preview = format!("{} {}", "guard:".bold(), hidden_program(command, reason));
-        prompt::confirm(&preview, "Let it?", reason.risk()) == Answer::Yes
+        prompt::confirm(&preview, "Let this program start?", reason.risk()) == Answer::Yes
     }
 
     fn warn(&mut self, message: &str) {

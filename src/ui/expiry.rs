@@ -15,7 +15,9 @@ const LONGEST_COMMAND: usize = 40;
 /// Returns a message for each operation whose saved files could not be deleted yet, with the reason.
 pub fn kept(report: &Report) -> impl Iterator<Item = String> {
     report.pinned.iter().map(|(id, pin)| match pin {
-        Pin::Newest => format!("kept {id}: it is the newest; `guard trash empty` releases it"),
+        Pin::Newest => {
+            format!("kept {id}: it is the newest operation; `guard trash empty` deletes its saved files")
+        }
         Pin::Running => format!("kept {id}: it is still running"),
         Pin::Replay => format!("kept {id}: an interrupted rollback needs it; `guard rollback` finishes that"),
     })

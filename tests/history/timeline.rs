@@ -93,7 +93,7 @@ fn never_undoes_over_my_edit() {
     scratch.bash("sed -i 's/middle/mine/; s/bottom/also/' f").ok();
     let mut screen = Screen::timeline(&scratch);
     screen.shows("+bottom").press("u").shows("Nothing was changed").press("y");
-    screen.press("ju").shows("Do the rest?").press("y").shows("part of").quit();
+    screen.press("ju").shows("Go ahead without them?").press("y").shows("part of").quit();
     assert_eq!((marks(&scratch).as_str(), scratch.has("g")), ("top mine also", false));
 }
 

@@ -102,7 +102,7 @@ fn a_tripwire_asks_while_the_command_waits() {
     let answer = |keys| {
         Terminal::start(&scratch, &[GUARD, "exec", "./tool"])
             .expect("papers")
-            .expect("Let it?")
+            .expect("Let the command destroy it?")
             .send(keys)
             .wait()
     };

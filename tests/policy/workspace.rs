@@ -15,7 +15,7 @@ fn an_added_folder_is_changed_and_restored_like_the_workspace() {
 #[test]
 fn home_and_missing_folders_cannot_be_added() {
     let scratch = Scratch::new("");
-    scratch.bash("guard run --add-dir ~ -- touch ran").says("holds your home");
+    scratch.bash("guard run --add-dir ~ -- touch ran").says("contains your home");
     scratch.bash("guard run --add-dir ~/missing -- touch ran").says("not a folder");
     assert!(!scratch.has("ran"));
 }

@@ -47,7 +47,7 @@ fn ptrace_scope() -> Check {
             );
             Check::new("ptrace scope", Health::Warning, detail)
         }
-        _ => Check::new("ptrace scope", Health::Ok, "a process may read its children"),
+        _ => Check::new("ptrace scope", Health::Ok, "guard may read its child processes' memory"),
     }
 }
 

@@ -111,7 +111,7 @@ fn print_summary(report: &Report, checkpoints: &[Checkpoint], places: &Places) {
     }
     report.failures.iter().for_each(|failure| output::say(failure));
     output::say(&match (report.freed.operations, bytes(report.freed.bytes)) {
-        (0, _) if report.freed.bytes == 0 => "there was nothing to release".into(),
+        (0, _) if report.freed.bytes == 0 => "there was nothing to delete".into(),
         (0, freed) => format!("freed {freed}"),
         (operations, freed) => {
             format!("freed {freed}; {} can no longer be undone", count(operations, "operation"))

@@ -70,7 +70,7 @@ pub fn run(args: &Args, store: &Store, config: &Config) -> Result<Exit> {
 /// copy that has been altered, and `obstacles` lists the existing paths that would be overwritten.
 fn conflict(mut lines: Vec<String>, obstacles: &[&Path], places: &Places) -> Option<Error> {
     let hint = match obstacles {
-        [] => "`--force` restores it as it now is",
+        [] => "`--force` restores the altered copy anyway",
         _ => "`--to DEST` puts a copy elsewhere; `--force` replaces what is there, and saves that first",
     };
     lines.extend(obstacles.iter().map(|path| format!("{} already exists", places.show(path))));

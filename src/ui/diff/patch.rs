@@ -101,7 +101,7 @@ pub fn sizes(delta: &Delta) -> String {
 /// compared.
 fn outlines(delta: &Delta, store: &Store) -> Result<[Option<Vec<u8>>; 2], String> {
     let outline = |side: &PlacedVersion| {
-        let dump = side.hash().ok_or("the database could not be read then")?;
+        let dump = side.hash().ok_or("the database could not be read at that time")?;
         outline_of(store, dump)
             .map(Outline::into_text)
             .map_err(|_| "that state of the database is no longer saved")
@@ -132,6 +132,6 @@ pub fn contents(delta: &Delta, store: &Store, largest: u64) -> Result<[Option<Ve
     };
     Ok([
         read(&delta.old, "the old content is no longer saved")?,
-        read(&delta.new, "what it wrote is not known: the file was changed later, and guard has no copy")?,
+        read(&delta.new, "the new content is not known: the file was changed later, and guard has no copy")?,
     ])
 }

@@ -20,7 +20,9 @@ pub fn edit(terminal: &Terminal, command: &OsStr) -> Option<OsString> {
         Some(_) if !supports_line_editing() => OsString::from_vec(terminal.ask("new command> ")?),
         Some(line) => in_place(line)?.into(),
         None => in_editor(terminal, command)
-            .inspect_err(|error| terminal.write(&format!("guard: cannot edit it: {}\n", describe(error))))
+            .inspect_err(|error| {
+                terminal.write(&format!("guard: cannot edit the command: {}\n", describe(error)))
+            })
             .ok()?,
     };
     (!edited.as_bytes().trim_ascii().is_empty()).then_some(edited)

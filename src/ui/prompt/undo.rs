@@ -103,7 +103,7 @@ impl<'a> Console<'a> {
         if remedy.with_later {
             ways.push((
                 "later",
-                "also take back what is in the way",
+                "also take back the later changes that conflict",
                 Request { with_later: true, ..request.clone() },
             ));
         }

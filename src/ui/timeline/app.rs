@@ -240,7 +240,7 @@ impl<'a> App<'a> {
     /// Asks whether to undo the selected turn and all later turns.
     pub fn propose_going_back(&mut self) {
         let Some(entry) = self.entry().filter(|entry| entry.turn.is_some()) else {
-            return self.notice = Some("that is not a prompt; u undoes it".into());
+            return self.notice = Some("U works only on a prompt; press u to undo this entry".into());
         };
         self.ask(PendingUndo::new(self.store, self.config, &Target::Since(entry)));
     }

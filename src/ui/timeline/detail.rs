@@ -118,7 +118,7 @@ impl FileDiff {
             }
         }
         if rows.is_empty() {
-            rows.push(remark("its content is as it was".into()));
+            rows.push(remark("the content is unchanged".into()));
         }
         let at = rows.iter().position(|row| row.hunk.is_some()).unwrap_or(0);
         Self { rows, cursor: Cursor { at, ..Cursor::default() }, shift: 0, sides }

@@ -88,7 +88,7 @@ impl Target<'_> {
             Self::Entry(entry) if entry.turn.is_some() => "Undo this turn?".into(),
             Self::Entry(entry) if entry.lead().begin.kind == Kind::Rollback => "Undo this rollback?".into(),
             Self::Entry(_) => "Undo this operation?".into(),
-            Self::File(..) => "Undo what it did to this file?".into(),
+            Self::File(..) => "Undo only the changes to this file?".into(),
             Self::Hunk { number, .. } => format!("Undo hunk {} of this file?", number + 1),
         }
     }
@@ -125,7 +125,7 @@ impl PendingUndo {
             if outcome.status != Status::DryRun || outcome.plan.changes.is_empty() {
                 return Err(refusal(&conflicts));
             }
-            question = "Some of it is in conflict. Do the rest?".into();
+            question = "Some changes are in conflict. Go ahead without them?".into();
         }
         match (outcome.status, outcome.refusal) {
             (_, Some(refusal)) => return Err(refusal),
