@@ -234,8 +234,8 @@ fn forget(config: &Config, ids: &[String], all: bool, as_json: bool) -> Result<(
 }
 
 fn trust(overrides: &Overrides, yes: bool, as_json: bool) -> Result<Exit> {
-    // The files are hashed before they are read again to be shown. If a file is edited in between, the trusted hash no
-    // longer matches it, so an edit that the user has not seen is never trusted.
+    // The text to trust is read first, and the files are then read again to be shown. If a file is edited in between,
+    // it no longer matches the trusted text, so an edit that the user has not seen is never trusted.
     let candidates = Candidates::find(&Config::load_for_recovery(overrides, None)?)?;
     let config = Config::load(overrides, None)?;
     let paths = candidates.paths();

@@ -26,8 +26,8 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let config = Config::load(overrides, None)?;
     let store = Store::open(&config)?;
     if !args.dry_run {
-        // Taking over the trash folders of a store that no longer exists may fail on a full disk, and the clean-up must
-        // still run then.
+        // This step imports trash folders whose store is gone, as after a container was rebuilt. It may fail on a full
+        // disk, and the clean-up must still run then.
         retention::import_lost_trashes(&store, &config.places.cwd)
             .or_log("take in the trash of a lost store");
     }

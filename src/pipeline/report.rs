@@ -116,7 +116,8 @@ pub struct Report {
     pub warnings: Vec<String>,
     pub(crate) mode: Option<Mode>,
     pub(crate) summary: Summary,
-    /// Whether the command's own text names something to delete or overwrite, as `rm a` does and `make clean` does not.
+    /// Whether the command as typed was predicted to delete or overwrite something. That holds for `rm a`, but not for
+    /// `sh tidy.sh`, whose deletions are inside a script.
     pub(crate) destroys_by_name: bool,
 }
 
