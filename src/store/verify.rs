@@ -340,7 +340,7 @@ fn check_trees(
         };
         let mut hashes = Vec::new();
         let is_whole = frozen::each_hash(checkpoint.trees, &store.content, &mut sound, &mut |hash, marks| {
-            store.content.mark(hash, marks);
+            marks.mark(&store.content, hash);
             hashes.push(hash);
         });
         let faults = checked.count_faults(store, &hashes, progress).max(u64::from(!is_whole));

@@ -122,7 +122,7 @@ impl Update<'_> {
                 true => self.dir.write(&later, self.store.syncs())?,
                 false => self.dir.advance(&later.position)?,
             }
-            self.dir.check_entries(later.trees.iter().map(Tree::entry_count).sum());
+            snapshots::refuse_if_too_large(self.dir, later.trees.iter().map(Tree::entry_count).sum());
             *self.trees = later.trees;
         }
         Ok(closed)
@@ -171,7 +171,7 @@ impl Update<'_> {
         let lacks_room =
             || scan.trees.iter().flat_map(Tree::left_out).any(|(_, why)| why == Unsaved::NoSpace);
         if earlier.is_none() && self.writer.room() < LEAST_ROOM && lacks_room() {
-            self.dir.refuse(&format!("the workspace {}", Unsaved::NoSpace.in_words()))?;
+            snapshots::refuse(self.dir, &format!("the workspace {}", Unsaved::NoSpace.in_words()))?;
             *self.is_discarded = true;
             return Ok(None);
         }

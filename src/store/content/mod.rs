@@ -12,6 +12,7 @@ mod sweep;
 mod tests;
 mod writer;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -20,12 +21,13 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use serde::{Deserialize, Serialize};
 
-pub use self::sweep::Marks;
+pub use self::sweep::{Marks, Sweep};
 pub use self::writer::Writer;
 
 use self::index::{Index, Location};
+use self::pack::Appender;
 use crate::disk::hash::Hash;
-use crate::disk::{Time, content};
+use crate::disk::{self, Time, content};
 use crate::error::OrLog;
 use crate::platform::files::FileExt;
 
@@ -70,6 +72,15 @@ impl ContentStore {
 
     pub fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    pub fn writer(&self) -> io::Result<Writer> {
+        self.writer_within(u64::MAX)
+    }
+
+    /// Makes a writer that fails with `StorageFull` rather than add more than `limit` bytes.
+    pub fn writer_within(&self, limit: u64) -> io::Result<Writer> {
+        Writer::new(self, limit)
     }
 
     /// Returns a stored file's bytes. The error is `NotFound` if the file is missing, and `InvalidData` if it is
@@ -147,6 +158,24 @@ impl ContentStore {
         self.locate(hash).is_some() || (self.refresh().is_ok() && self.locate(hash).is_some())
     }
 
+    /// Returns the disk space that a stored file takes, including chunks that it shares with other files.
+    pub fn stored_size(&self, hash: Hash) -> Option<u64> {
+        Marks::default().mark(self, hash)
+    }
+
+    /// Rebuilds the index from the packs and the plain files. Call this when the index lacks an object that is needed.
+    pub fn rebuild_index(&self) -> io::Result<()> {
+        let _appender = Appender::lock(&self.folder)?;
+        let mut entries = BTreeMap::new();
+        for number in pack::numbers(&self.folder)? {
+            entries.extend(pack::scan(&self.folder, number)?);
+        }
+        let plain = disk::names_in(&self.plain_folder()).unwrap_or_default();
+        entries
+            .extend(plain.iter().filter_map(|name| Some((Hash::from_hex(name.to_str()?)?, Location::PLAIN))));
+        self.with_index(|index| index.replace(&self.folder, &Vec::from_iter(entries)))
+    }
+
     /// Notes that stored content was found damaged. The next snapshot then reads every file again, which replaces the
     /// damaged copy of any file that is still in its workspace.
     pub fn note_damage(&self) {
@@ -211,6 +240,11 @@ impl ContentStore {
 
     fn with_index<T>(&self, act: impl FnOnce(&mut Index) -> T) -> T {
         act(&mut self.index.write().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Returns the file that each [`Writer`] locks shared, and that a [`Sweep`] locks exclusively.
+    fn lease_path(&self) -> PathBuf {
+        self.folder.join("lease")
     }
 
     fn plain_folder(&self) -> PathBuf {

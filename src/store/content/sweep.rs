@@ -26,6 +26,38 @@ impl Marks {
     pub fn contains(&self, hash: Hash) -> bool {
         self.hashes.contains(&hash)
     }
+
+    /// Marks a stored file and its chunks as in use. Returns the disk space of the objects that were not marked before,
+    /// or `None` if the file is not stored.
+    pub fn mark(&mut self, store: &ContentStore, hash: Hash) -> Option<u64> {
+        if self.contains(hash) {
+            return Some(0);
+        }
+        let location = store.locate(hash).or_else(|| store.refresh().ok().and(store.locate(hash)))?;
+        self.hashes.insert(hash);
+        if location.is_plain() {
+            // A git pack that is still hard-linked from its repository takes no space of its own.
+            let path = store.plain_path(hash);
+            let info = path.metadata().ok()?;
+            return Some(if metadata::complete(&path, &info).links > 1 { 0 } else { allocated_bytes(&info) });
+        }
+        let chunks = match location.is_chunk_list.then(|| store.object(hash)) {
+            Some(Ok(Object::Chunks(list))) => list.chunks,
+            Some(_) => {
+                self.hashes.remove(&hash);
+                return None;
+            }
+            None => Vec::new(),
+        };
+        let mut bytes = u64::from(location.length);
+        for (_, chunk) in chunks {
+            match self.mark(store, chunk) {
+                Some(added) => bytes += added,
+                None => self.lacks_a_chunk = true,
+            }
+        }
+        Some(bytes)
+    }
 }
 
 /// A sweep in progress. No [`Writer`](super::Writer) can exist during a sweep, so every hash in use is already in a
@@ -35,66 +67,14 @@ pub struct Sweep<'a> {
     lease: Lock,
 }
 
-impl ContentStore {
-    /// Marks a stored file and its chunks as in use. Returns the disk space of the objects that were not marked before,
-    /// or `None` if the file is not stored.
-    pub fn mark(&self, hash: Hash, marks: &mut Marks) -> Option<u64> {
-        if marks.contains(hash) {
-            return Some(0);
-        }
-        let location = self.locate(hash).or_else(|| self.refresh().ok().and(self.locate(hash)))?;
-        marks.hashes.insert(hash);
-        if location.is_plain() {
-            // A git pack that is still hard-linked from its repository takes no space of its own.
-            let path = self.plain_path(hash);
-            let info = path.metadata().ok()?;
-            return Some(if metadata::complete(&path, &info).links > 1 { 0 } else { allocated_bytes(&info) });
-        }
-        let chunks = match location.is_chunk_list.then(|| self.object(hash)) {
-            Some(Ok(Object::Chunks(list))) => list.chunks,
-            Some(_) => {
-                marks.hashes.remove(&hash);
-                return None;
-            }
-            None => Vec::new(),
-        };
-        let mut bytes = u64::from(location.length);
-        for (_, chunk) in chunks {
-            match self.mark(chunk, marks) {
-                Some(added) => bytes += added,
-                None => marks.lacks_a_chunk = true,
-            }
-        }
-        Some(bytes)
-    }
-
-    /// Returns the disk space that a stored file takes, including chunks that it shares with other files.
-    pub fn stored_size(&self, hash: Hash) -> Option<u64> {
-        self.mark(hash, &mut Marks::default())
-    }
-
-    /// Rebuilds the index from the packs and the plain files. Call this when the index lacks an object that is needed.
-    pub fn rebuild_index(&self) -> io::Result<()> {
-        let _appender = Appender::lock(&self.folder)?;
-        let mut entries = BTreeMap::new();
-        for number in pack::numbers(&self.folder)? {
-            entries.extend(pack::scan(&self.folder, number)?);
-        }
-        let plain = disk::names_in(&self.plain_folder()).unwrap_or_default();
-        entries
-            .extend(plain.iter().filter_map(|name| Some((Hash::from_hex(name.to_str()?)?, Location::PLAIN))));
-        self.with_index(|index| index.replace(&self.folder, &Vec::from_iter(entries)))
-    }
-
+impl<'a> Sweep<'a> {
     /// Waits until no writer exists, and makes new writers wait for the sweep.
-    pub fn begin_sweep(&self) -> io::Result<Sweep<'_>> {
-        let lease = Lock::exclusive(&self.lease_path())?;
-        self.refresh()?;
-        Ok(Sweep { store: self, lease })
+    pub fn begin(store: &'a ContentStore) -> io::Result<Self> {
+        let lease = Lock::exclusive(&store.lease_path())?;
+        store.refresh()?;
+        Ok(Self { store, lease })
     }
-}
 
-impl Sweep<'_> {
     /// Deletes every object that is not in `marks`. Writers may resume once the index is updated, before partly used
     /// packs are rewritten.
     pub fn finish(self, marks: &Marks) -> io::Result<()> {

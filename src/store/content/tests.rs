@@ -118,8 +118,8 @@ fn a_sweep_leaves_no_trace_of_what_is_unmarked_and_old_handles_still_read() {
     assert_eq!(reader.read(many[4000]).unwrap(), secret);
 
     let mut marks = Marks::default();
-    assert!(many[..10].iter().all(|hash| store.mark(*hash, &mut marks) > Some(40)));
-    store.begin_sweep().unwrap().finish(&marks).unwrap();
+    assert!(many[..10].iter().all(|hash| marks.mark(&store, *hash) > Some(40)));
+    Sweep::begin(&store).unwrap().finish(&marks).unwrap();
 
     assert_eq!(reader.read(many[3]).unwrap(), noise(3, 40));
     assert!(reader.read(many[4000]).is_err());

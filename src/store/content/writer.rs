@@ -46,24 +46,13 @@ pub struct Writer {
     written: AtomicU64,
 }
 
-impl ContentStore {
-    pub fn writer(&self) -> io::Result<Writer> {
-        self.writer_within(u64::MAX)
-    }
-
-    /// Makes a writer that fails with `StorageFull` rather than add more than `limit` bytes.
-    pub fn writer_within(&self, limit: u64) -> io::Result<Writer> {
-        let lease = Lock::shared(&self.lease_path())?;
-        self.refresh()?;
-        Ok(Writer { store: self.clone(), _lease: lease, batch: Mutex::default(), limit, written: 0.into() })
-    }
-
-    pub(super) fn lease_path(&self) -> std::path::PathBuf {
-        self.folder.join("lease")
-    }
-}
-
 impl Writer {
+    pub(super) fn new(store: &ContentStore, limit: u64) -> io::Result<Self> {
+        let lease = Lock::shared(&store.lease_path())?;
+        store.refresh()?;
+        Ok(Self { store: store.clone(), _lease: lease, batch: Mutex::default(), limit, written: 0.into() })
+    }
+
     /// Returns how many bytes this writer has added to the store, after compression.
     pub fn written(&self) -> u64 {
         self.written.load(Relaxed)

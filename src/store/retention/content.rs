@@ -15,7 +15,7 @@ use crate::disk::hash::Hash;
 use crate::disk::parallel;
 use crate::disk::value::has_build_name;
 use crate::error::{ErrorKind, OrLog, Result};
-use crate::store::content::Marks;
+use crate::store::content::{Marks, Sweep};
 use crate::store::files::paths_in;
 use crate::store::operations::index::all_ids;
 use crate::store::snapshots::checkpoints::Checkpoint;
@@ -82,7 +82,7 @@ impl<'a> Marker<'a> {
 
     /// Marks a file that may not be stored. Returns the newly marked bytes, or `None` if the file is not stored.
     fn mark(&mut self, hash: Hash) -> Option<u64> {
-        self.store.content.mark(hash, &mut self.marks)
+        self.marks.mark(&self.store.content, hash)
     }
 
     /// Marks a file that an undo needs, and notes if the file is not stored. Returns the newly marked bytes.
@@ -102,13 +102,12 @@ impl<'a> Marker<'a> {
         let content = &self.store.content;
         for hash in hashes_in(path)?.into_iter().filter(|hash| !dumps.contains(hash)) {
             let mut is_all_there = true;
-            let is_whole =
-                frozen::each_hash(hash, content, &mut self.marks, &mut |hash, marks| match content
-                    .mark(hash, marks)
-                {
-                    Some(added) => bytes += added,
-                    None => is_all_there = false,
-                });
+            let is_whole = frozen::each_hash(hash, content, &mut self.marks, &mut |hash, marks| match marks
+                .mark(content, hash)
+            {
+                Some(added) => bytes += added,
+                None => is_all_there = false,
+            });
             self.lacks_needed_content |= !is_whole || !is_all_there;
         }
         Ok(bytes)
@@ -268,7 +267,7 @@ pub fn sweep(store: &Store) -> io::Result<()> {
         (marker, done) = (Marker::new(store), FxHashSet::default());
         marker.everything(&mut done)?;
     }
-    let sweep = store.content.begin_sweep()?;
+    let sweep = Sweep::begin(&store.content)?;
     marker.everything(&mut done)?;
     if migrate::is_under_way(store) { Ok(()) } else { sweep.finish(&marker.marks) }
 }

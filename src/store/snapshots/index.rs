@@ -2,7 +2,7 @@
 //! and the folders' entries. The file is mapped into memory and read in place, so an unchanged folder is never
 //! unpacked.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -10,12 +10,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::SnapshotDir;
 use super::entries::{Entries, Totals, append};
 use super::tree::Tree;
 use crate::platform::files::map_own_file;
-use crate::store::files::{replace_with, unless_missing};
-use crate::store::{OperationId, Stamp, lines, replace_private};
+use crate::store::files::replace_with;
+use crate::store::{OperationId, Stamp};
 
 const HEADER: &[u8] = b"guard snapshot 3\n";
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
@@ -58,71 +57,47 @@ impl Snapshot {
     }
 }
 
-impl SnapshotDir {
-    /// Reads the snapshot. Returns `None` if there is none, and an `InvalidData` error if it is damaged.
-    pub fn read(&self) -> io::Result<Option<Snapshot>> {
-        let file = match File::open(self.index()) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            file => Arc::new(map_own_file(&file?)?),
+/// Reads the snapshot at `path`. Returns `None` if the file is missing, and an `InvalidData` error if it is damaged.
+pub fn read(path: &Path) -> io::Result<Option<Snapshot>> {
+    let file = match File::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        file => Arc::new(map_own_file(&file?)?),
+    };
+    let decode = || {
+        let (checksum, body) = file.strip_prefix(HEADER)?.split_first_chunk()?;
+        (crc32fast::hash(body) == u32::from_le_bytes(*checksum)).then_some(())?;
+        let ((position, trees), after): ((Position, Vec<Tree<TableEntry>>), _) =
+            postcard::take_from_bytes(body).ok()?;
+        let base = file.len() - after.len();
+        let entries_at = |(totals, span): TableEntry| {
+            Entries::within(&file, base + span.start..base + span.end, totals).map(Arc::new).ok_or(())
         };
-        let decode = || {
-            let (checksum, body) = file.strip_prefix(HEADER)?.split_first_chunk()?;
-            (crc32fast::hash(body) == u32::from_le_bytes(*checksum)).then_some(())?;
-            let ((position, trees), after): ((Position, Vec<Tree<TableEntry>>), _) =
-                postcard::take_from_bytes(body).ok()?;
-            let base = file.len() - after.len();
-            let entries_at = |(totals, span): TableEntry| {
-                Entries::within(&file, base + span.start..base + span.end, totals).map(Arc::new).ok_or(())
-            };
-            let trees =
-                trees.into_iter().map(|tree| tree.try_map(entries_at)).collect::<Result<_, _>>().ok()?;
-            Some(Snapshot { position, trees })
-        };
-        let mut snapshot =
-            decode().ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "the snapshot is damaged"))?;
-        let later: Option<Position> =
-            fs::read(self.file("position")).ok().and_then(|line| lines::decode(&line));
-        if let Some(later) = later.filter(|later| later.began > snapshot.position.began) {
-            snapshot.position = later;
-        }
-        Ok(Some(snapshot))
-    }
+        let trees = trees.into_iter().map(|tree| tree.try_map(entries_at)).collect::<Result<_, _>>().ok()?;
+        Some(Snapshot { position, trees })
+    };
+    decode().map(Some).ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "the snapshot is damaged"))
+}
 
-    /// Replaces the snapshot atomically. With `syncs`, the result survives a power cut.
-    pub fn write(&self, snapshot: &Snapshot, syncs: bool) -> io::Result<()> {
-        let (mut folders, mut length) = (Vec::new(), 0);
-        let mut place = |entries: Arc<Entries>| -> io::Result<TableEntry> {
-            let (span, totals) = (length..length + entries.bytes().len(), entries.totals.clone());
-            length = span.end;
-            folders.push(entries);
-            Ok((totals, span))
-        };
-        let trees = snapshot
-            .trees
-            .iter()
-            .map(|tree| tree.clone().try_map(&mut place))
-            .collect::<io::Result<Vec<_>>>()?;
-        let table = append(&(&snapshot.position, trees), Vec::new());
-        let body = || [&table[..]].into_iter().chain(folders.iter().map(|entries| entries.bytes()));
-        let mut checksum = crc32fast::Hasher::new();
-        body().for_each(|part| checksum.update(part));
-        replace_with(&self.index(), syncs, |file| {
-            let mut file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file);
-            file.write_all(HEADER)?;
-            file.write_all(&checksum.finalize().to_le_bytes())?;
-            body().try_for_each(|part| file.write_all(part))?;
-            file.flush()
-        })
-    }
-
-    /// Records that the stored snapshot was still current at a later position. This writes only a small file, and not
-    /// the snapshot.
-    pub fn advance(&self, position: &Position) -> io::Result<()> {
-        replace_private(&self.file("position"), &lines::encoded(position))
-    }
-
-    /// Deletes the snapshot, so that the next scan starts from nothing.
-    pub fn remove_snapshot(&self) -> io::Result<()> {
-        unless_missing(fs::remove_file(self.index()))
-    }
+/// Replaces the file at `path` atomically. With `syncs`, the result survives a power cut.
+pub fn write(path: &Path, snapshot: &Snapshot, syncs: bool) -> io::Result<()> {
+    let (mut folders, mut length) = (Vec::new(), 0);
+    let mut place = |entries: Arc<Entries>| -> io::Result<TableEntry> {
+        let (span, totals) = (length..length + entries.bytes().len(), entries.totals.clone());
+        length = span.end;
+        folders.push(entries);
+        Ok((totals, span))
+    };
+    let trees =
+        snapshot.trees.iter().map(|tree| tree.clone().try_map(&mut place)).collect::<io::Result<Vec<_>>>()?;
+    let table = append(&(&snapshot.position, trees), Vec::new());
+    let body = || [&table[..]].into_iter().chain(folders.iter().map(|entries| entries.bytes()));
+    let mut checksum = crc32fast::Hasher::new();
+    body().for_each(|part| checksum.update(part));
+    replace_with(path, syncs, |file| {
+        let mut file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file);
+        file.write_all(HEADER)?;
+        file.write_all(&checksum.finalize().to_le_bytes())?;
+        body().try_for_each(|part| file.write_all(part))?;
+        file.flush()
+    })
 }

@@ -28,7 +28,7 @@ const REFUSED_FOR: Duration = Duration::from_secs(3600);
 pub fn why_not(places: &Places) -> Option<String> {
     let dir = SnapshotDir::of(&places.store, &places.workspace);
     let has_too_many = || !dir.has_snapshot() && survey(places, &places.workspace, None).is_too_large;
-    known_refusal(places).or_else(|| has_too_many().then(|| dir.refuse_for_entries()))
+    known_refusal(places).or_else(|| has_too_many().then(|| refuse_for_entries(&dir)))
 }
 
 /// Returns whether the workspace is already known to get no snapshot. Unlike [`why_not`], this never counts files.
@@ -49,25 +49,23 @@ fn known_refusal(places: &Places) -> Option<String> {
     is_recent.then(|| fs::read_to_string(dir.file("refused")).ok())?
 }
 
-impl SnapshotDir {
-    /// Stops snapshots of the workspace for an hour, and notes the reason.
-    pub fn refuse(&self, why: &str) -> io::Result<()> {
-        replace_private(&self.file("refused"), why.as_bytes())
-    }
+/// Stops snapshots of the workspace for an hour, and notes the reason.
+pub fn refuse(dir: &SnapshotDir, why: &str) -> io::Result<()> {
+    replace_private(&dir.file("refused"), why.as_bytes())
+}
 
-    /// Refuses further snapshots if `count`, the number of entries in the workspace, is over the limit.
-    pub fn check_entries(&self, count: u64) {
-        if count > MOST_ENTRIES {
-            self.refuse_for_entries();
-        }
+/// Refuses further snapshots if `count`, the number of entries in the workspace, is over the limit.
+pub fn refuse_if_too_large(dir: &SnapshotDir, count: u64) {
+    if count > MOST_ENTRIES {
+        refuse_for_entries(dir);
     }
+}
 
-    fn refuse_for_entries(&self) -> String {
-        let why =
-            format!("the workspace is too large for a snapshot: over {} files", words::grouped(MOST_ENTRIES));
-        self.refuse(&why).or_log("note that the workspace is too large");
-        why
-    }
+fn refuse_for_entries(dir: &SnapshotDir) -> String {
+    let why =
+        format!("the workspace is too large for a snapshot: over {} files", words::grouped(MOST_ENTRIES));
+    refuse(dir, &why).or_log("note that the workspace is too large");
+    why
 }
 
 /// Returns why a snapshot could not restore all of `path` after a command destroyed it, or `None` if it could.

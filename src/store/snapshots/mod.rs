@@ -18,20 +18,20 @@ mod reader;
 mod scan;
 mod tree;
 
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 pub use difference::Difference;
 pub(super) use entries::{Entries, Entry, take_stat};
 pub use index::{Position, Snapshot};
-pub use limits::{is_refused, left_out, why_not};
+pub use limits::{is_refused, left_out, refuse, refuse_if_too_large, why_not};
 pub use reader::{Rules, ScanRootKind};
 pub use scan::scan;
 pub(super) use tree::Listing;
 pub use tree::Tree;
 
 use super::files::{paths_in, unless_missing};
-use super::{Lock, Store, private_folder};
+use super::{Lock, Store, lines, private_folder, replace_private};
 use crate::disk::{self, Time};
 
 /// The folder in the store that holds one workspace's current snapshot. It is named after a hash of the workspace's
@@ -58,6 +58,33 @@ impl SnapshotDir {
 
     pub fn has_snapshot(&self) -> bool {
         self.index().exists()
+    }
+
+    /// Reads the snapshot. Returns `None` if there is none, and an `InvalidData` error if it is damaged.
+    pub fn read(&self) -> io::Result<Option<Snapshot>> {
+        let Some(mut snapshot) = index::read(&self.index())? else { return Ok(None) };
+        let later: Option<Position> =
+            fs::read(self.file("position")).ok().and_then(|line| lines::decode(&line));
+        if let Some(later) = later.filter(|later| later.began > snapshot.position.began) {
+            snapshot.position = later;
+        }
+        Ok(Some(snapshot))
+    }
+
+    /// Replaces the snapshot atomically. With `syncs`, the result survives a power cut.
+    pub fn write(&self, snapshot: &Snapshot, syncs: bool) -> io::Result<()> {
+        index::write(&self.index(), snapshot, syncs)
+    }
+
+    /// Records that a later scan, at `position`, found the stored snapshot still current. This writes only a small
+    /// file, and not the snapshot.
+    pub fn advance(&self, position: &Position) -> io::Result<()> {
+        replace_private(&self.file("position"), &lines::encoded(position))
+    }
+
+    /// Deletes the snapshot, so that the next scan starts from nothing.
+    pub fn remove_snapshot(&self) -> io::Result<()> {
+        unless_missing(fs::remove_file(self.index()))
     }
 
     /// Returns when the workspace's lock was last taken.
@@ -90,7 +117,7 @@ impl SnapshotDir {
         self.call_files(store_root)?
             .into_iter()
             .chain(files)
-            .try_for_each(|file| unless_missing(std::fs::remove_file(file)))
+            .try_for_each(|file| unless_missing(fs::remove_file(file)))
     }
 
     fn name(&self) -> &std::ffi::OsStr {
@@ -101,7 +128,7 @@ impl SnapshotDir {
         self.0.join(name)
     }
 
-    pub(super) fn index(&self) -> PathBuf {
+    fn index(&self) -> PathBuf {
         self.file("index")
     }
 }

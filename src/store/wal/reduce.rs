@@ -8,7 +8,7 @@ use super::record::{NodeId, OldContent, SlotId};
 use super::state::{LogState, Node};
 use super::written::Hashes;
 use crate::disk::change::ChangeKind;
-use crate::disk::{self, Stat, Time, content};
+use crate::disk::{self, Time, content};
 use crate::error::OrLog;
 use crate::platform::files::take_lease;
 use crate::store::content::Writer;
@@ -35,58 +35,47 @@ pub struct Reduction {
     pub span: Option<(Stamp, Stamp)>,
 }
 
-impl LogState {
-    pub fn effects(&self) -> Vec<Effect> {
-        let numbered = || (0..).zip(&self.slots);
-        let mut arrivals: FxHashMap<NodeId, Vec<SlotId>> = FxHashMap::default();
-        let mut effects = Vec::new();
-        for (id, slot) in numbered().filter(|(_, slot)| slot.now != slot.before) {
-            match slot.now {
-                Some(node) if self.node(node).was.is_some() => arrivals.entry(node).or_default().push(id),
-                Some(node) => effects.push(Effect { node, from: None, to: Some(id) }),
-                None => {}
-            }
+/// Returns what became of each name that the operation created, deleted or moved, or whose file it altered.
+pub fn effects(log_state: &LogState) -> Vec<Effect> {
+    let numbered = || (0..).zip(&log_state.slots);
+    let mut arrivals: FxHashMap<NodeId, Vec<SlotId>> = FxHashMap::default();
+    let mut effects = Vec::new();
+    for (id, slot) in numbered().filter(|(_, slot)| slot.now != slot.before) {
+        match slot.now {
+            Some(node) if log_state.node(node).was.is_some() => arrivals.entry(node).or_default().push(id),
+            Some(node) => effects.push(Effect { node, from: None, to: Some(id) }),
+            None => {}
         }
-        for (id, slot) in numbered() {
-            let Some(node) = slot.before else { continue };
-            if slot.now != slot.before {
-                effects.push(Effect { node, from: Some(id), to: arrivals.get_mut(&node).and_then(Vec::pop) });
-            } else if self.node(node).saved.is_some() {
-                effects.push(Effect { node, from: Some(id), to: Some(id) });
-            }
-        }
-        for (node, new_links) in arrivals {
-            effects.extend(new_links.into_iter().map(|slot| Effect { node, from: None, to: Some(slot) }));
-        }
-        effects
     }
-
-    /// Returns the stamps at which the first of these slots was touched, and at which the last was observed.
-    fn span_of(&self, slots: impl Iterator<Item = SlotId> + Clone) -> (Stamp, Stamp) {
-        let seen = slots.clone().filter_map(|slot| self.slot(slot).seen);
-        let began = self.stamp(slots.filter_map(|slot| self.slot(slot).began).min());
-        (
-            began.or(self.stamp(seen.clone().min())).unwrap_or(self.times.0),
-            self.stamp(seen.max()).unwrap_or(self.times.1),
-        )
+    for (id, slot) in numbered() {
+        let Some(node) = slot.before else { continue };
+        if slot.now != slot.before {
+            effects.push(Effect { node, from: Some(id), to: arrivals.get_mut(&node).and_then(Vec::pop) });
+        } else if log_state.node(node).saved.is_some() {
+            effects.push(Effect { node, from: Some(id), to: Some(id) });
+        }
     }
+    for (node, new_links) in arrivals {
+        effects.extend(new_links.into_iter().map(|slot| Effect { node, from: None, to: Some(slot) }));
+    }
+    effects
 }
 
-impl Node {
-    /// Returns whether the file's bytes may differ from what they were before the operation.
-    pub fn is_rewritten(&self) -> bool {
-        let is_same = |was: &Stat| {
-            self.now.as_ref().is_some_and(|now| now.details().keeps_old && now.stat.size == was.size)
-        };
-        self.content().is_some() && self.was.as_ref().is_some_and(|was| was.is_file() && !is_same(was))
-    }
+/// Returns the stamps at which the first of these slots was touched, and at which the last was observed.
+fn span_of(log_state: &LogState, slots: impl Iterator<Item = SlotId> + Clone) -> (Stamp, Stamp) {
+    let seen = slots.clone().filter_map(|slot| log_state.slot(slot).seen);
+    let began = log_state.stamp(slots.filter_map(|slot| log_state.slot(slot).began).min());
+    (
+        began.or(log_state.stamp(seen.clone().min())).unwrap_or(log_state.times.0),
+        log_state.stamp(seen.max()).unwrap_or(log_state.times.1),
+    )
 }
 
 impl Reduction {
     /// Reduces a log. `interrupted` is the time at which the log's writer was last alive, if it died.
     pub fn of(log_state: &LogState, interrupted: Option<Time>) -> Self {
         let (mut reduction, effects) =
-            (Self { changes: Vec::new(), nodes: Vec::new(), span: None }, log_state.effects());
+            (Self { changes: Vec::new(), nodes: Vec::new(), span: None }, effects(log_state));
         let is_file = |effect: &&Effect| !log_state.node(effect.node).is_dir();
         let deleted = effects.iter().filter(is_file).filter(|effect| effect.to.is_none());
         let mut deleted: FxHashMap<SlotId, NodeId> =
@@ -102,7 +91,7 @@ impl Reduction {
                 None if to.is_none() && from.is_some_and(|slot| replaced.contains_key(&slot)) => continue,
                 None => (from.and(Some(node)), from),
             };
-            let (began, seen) = log_state.span_of(from.into_iter().chain(to));
+            let (began, seen) = span_of(log_state, from.into_iter().chain(to));
             let change = change_of(log_state, old.zip(from), to.map(|slot| (node, slot)), interrupted);
             if change.kind.is_some() {
                 let (first, last) = reduction.span.unwrap_or((began, seen));
@@ -145,7 +134,7 @@ impl Reduction {
         for (id, slot) in
             (0..).zip(&log_state.slots).filter(|(_, slot)| slot.before.is_none() && slot.now.is_none())
         {
-            let (began, seen) = log_state.span_of([id].into_iter());
+            let (began, seen) = span_of(log_state, [id].into_iter());
             if slot.began.is_some() && began != seen && !log_state.stamps.is_empty() {
                 self.changes.push(PathChange::between(
                     log_state.path_after(id),

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::record::{NodeId, NodeState, OldContent, Record, SlotId, Touch, TrashId};
-
 use crate::disk::identity::Identity;
 use crate::disk::meta::Xattrs;
 use crate::disk::path_map::rebased;
@@ -93,6 +92,14 @@ impl Node {
 
     pub fn content(&self) -> Option<&OldContent> {
         self.saved.as_ref()?.content.as_ref()
+    }
+
+    /// Returns whether the file's bytes may differ from what they were before the operation.
+    pub fn is_rewritten(&self) -> bool {
+        let is_same = |was: &Stat| {
+            self.now.as_ref().is_some_and(|now| now.details().keeps_old && now.stat.size == was.size)
+        };
+        self.content().is_some() && self.was.as_ref().is_some_and(|was| was.is_file() && !is_same(was))
     }
 }
 

@@ -14,6 +14,7 @@ use crate::store::content::Writer;
 use crate::store::trash::Trashes;
 use crate::store::wal::copy::{Copied, CopyJob};
 use crate::store::wal::record::{NodeId, OldContent, Record, Touch, TrashId};
+use crate::store::wal::reduce::effects;
 use crate::store::{Head, Store, Threshold, sync_folder_of, tally};
 
 /// Saves the old versions of files for one operation, and records in its log where they are.
@@ -216,7 +217,7 @@ impl Saver<'_> {
     pub(super) fn release_unneeded(&mut self) -> io::Result<()> {
         let log_state = self.log.state();
         let deleted: FxHashSet<NodeId> =
-            log_state.effects().iter().filter(|it| it.to.is_none()).map(|it| it.node).collect();
+            effects(log_state).iter().filter(|it| it.to.is_none()).map(|it| it.node).collect();
         let (mut links, mut clones, mut unneeded_bytes) = (Vec::new(), Vec::new(), 0);
         for (id, node) in log_state.numbered_nodes() {
             match node.content().filter(|_| !node.is_rewritten()) {
