@@ -21,9 +21,10 @@ use crate::text::bytes_json;
 pub enum ToFront {
     /// A warning that the user must see at once.
     Warn(String),
-    /// A tripwire asks whether this path may be destroyed. The supervisor waits for the [`ToSupervisor::Answer`].
+    /// Asks the user whether the command may destroy this path, which its preview did not show. The supervisor waits
+    /// for the [`ToSupervisor::Answer`].
     Ask(#[serde(with = "bytes_json")] PathBuf, Reason),
-    /// A tripwire asks whether this command line may start, though it cannot be undone. The supervisor waits for the
+    /// Asks the user whether this command line may start, though it cannot be undone. The supervisor waits for the
     /// [`ToSupervisor::Answer`].
     AskToStart(OsString, Reason),
     /// A signal has stopped the program, as Ctrl-Z does.
@@ -31,8 +32,8 @@ pub enum ToFront {
     /// The program is still stopped, by this signal. The front must stop too, so that the user's shell sees the job
     /// stop.
     Stop(i32),
-    /// Asks the front to save the workspace's databases. It carries such tasks out in order, and answers each with
-    /// [`ToSupervisor::DatabasesSaved`].
+    /// Asks the front to save the workspace's databases. The front carries such tasks out in order, and answers each
+    /// with [`ToSupervisor::DatabasesSaved`].
     SaveDatabases(Task),
     /// The program could not be started.
     Failed { message: String, hint: Option<String> },
@@ -58,8 +59,9 @@ pub enum ToSupervisor {
     /// The program that uses guard as a library has cancelled the command, so all of the command's processes must be
     /// ended.
     Cancel,
-    /// The user's answer to a tripwire.
+    /// The user's answer to [`ToFront::Ask`] or [`ToFront::AskToStart`].
     Answer(bool),
+    /// The front has carried out one [`ToFront::SaveDatabases`].
     DatabasesSaved,
 }
 

@@ -24,7 +24,8 @@ pub fn around(
     let is_wanted = match job.role {
         Role::Agent => true,
         Role::AgentHelper => false,
-        // If the session has a turn, the agent has guard's hooks, which save the databases themselves.
+        // Only a hook begins a turn. So if the session has one, the agent has guard's hooks, which save the databases
+        // themselves.
         Role::AgentShell if job.session.as_ref().is_some_and(|it| store.turns().current(it).is_some()) => {
             false
         }
@@ -56,6 +57,7 @@ pub fn around(
     outcome
 }
 
+/// Dumps each of the workspace's databases, and adds the dumps to `checkpoint`.
 pub fn add_to_checkpoint(store: &Store, places: &Places, checkpoint: &mut Checkpoint) {
     let databases = Databases::find(&places.store, &places.workspace);
     for Saved { path, version } in

@@ -11,8 +11,10 @@ use crate::error::{Context, OrLog, Result};
 use crate::platform::pipes;
 use crate::platform::tree::ProcessTree;
 
+/// How often the wait for the program checks whether the job has been cancelled.
 const CANCEL_CHECK: Duration = Duration::from_millis(20);
 
+/// Starts the job's program, and waits until it has ended, timed out or been cancelled.
 pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     let program = &job.launch.command.program;
     let deadline = job.timeout.and_then(|limit| Instant::now().checked_add(limit));
@@ -31,7 +33,8 @@ pub fn run(job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     Ok(Outcome { id, ending, summary, has_jobs })
 }
 
-/// Waits for the program to end. Once `deadline` has passed or `cancel` is set, it ends the whole tree.
+/// Waits for the program to end. Once `deadline` has passed or `cancel` is set, kills the program and all its
+/// descendants.
 fn wait(tree: &mut ProcessTree, deadline: Option<Instant>, cancel: Option<&AtomicBool>) -> Result<Ending> {
     let why = loop {
         let time_left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));

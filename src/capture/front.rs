@@ -27,8 +27,8 @@ const CANCEL_CHECK: Duration = Duration::from_millis(20);
 const PROBE_AFTER: Duration = Duration::from_millis(20);
 
 /// Returns whether the job should run under a supervisor. Syscall capture and the Linux sandboxes need one. Any other
-/// job gets one if the kernel lets a supervisor adopt orphans, since it then knows exactly which processes belong to
-/// the command.
+/// job gets one if the kernel lets a supervisor adopt orphans, since the supervisor then knows exactly which processes
+/// belong to the command.
 pub fn needs_supervisor(job: &Job<'_>) -> bool {
     matches!(job.mode, Mode::Syscall | Mode::Joined)
         || job.launch.sandbox.confinement.is_some()

@@ -20,7 +20,7 @@ use crate::text::bytes_json;
 /// How to start the program of a job.
 pub struct Launch {
     pub command: CommandSpec,
-    /// The pipes for the program's stdout and stderr. Without them it gets this process's own.
+    /// The pipes for the program's stdout and stderr. Without them the program shares this process's streams.
     pub output: Option<[PipeWriter; 2]>,
     pub sandbox: SandboxSpec,
     /// A resource that must live as long as the program, such as its container. It is dropped as soon as the program
@@ -141,8 +141,8 @@ pub struct SandboxSpec {
     /// Whether there is a sandbox. The supervisor then never deletes or swaps a file on the command's behalf, since the
     /// sandbox may forbid the change.
     pub is_active: bool,
-    /// The limits, such as a Landlock ruleset, that the thread which starts the program applies to itself. They bind
-    /// the program and not the supervisor.
+    /// The limits, such as a Landlock ruleset, that the thread which starts the program applies to itself. The program
+    /// inherits them, and the supervisor does not.
     #[cfg(target_os = "linux")]
     pub confinement: Option<Confinement>,
     /// The paths that the command may change, if the supervisor must enforce that. Landlock needs this, since it
@@ -151,8 +151,8 @@ pub struct SandboxSpec {
     /// A folder that is removed when the command ends, so that nothing in it needs recording.
     #[serde(with = "bytes_json::option")]
     pub scratch: Option<PathBuf>,
-    /// Whether the program is a sandbox wrapper that does not forward signals, as bubblewrap is. Signals then go to its
-    /// grandchild.
+    /// Whether the program is a sandbox wrapper that does not forward signals, as bubblewrap is. Signals are then sent
+    /// to the wrapper's grandchild, which is the real command.
     #[cfg(target_os = "linux")]
     pub is_wrapper: bool,
 }

@@ -60,8 +60,8 @@ const GRACE: Duration = Duration::from_millis(500);
 const KILL_WAIT: Duration = Duration::from_secs(3);
 const KILL_ROUND: Duration = Duration::from_millis(10);
 
-/// The environment variable that marks a command as started by guard when there is no supervisor that the command could
-/// ask.
+/// The environment variable that tells a command's processes that guard started them, where there is no supervisor for
+/// them to ask.
 pub const UNSUPERVISED_MARK: &str = "GUARD_UNSUPERVISED";
 
 /// How changes are recorded.
@@ -100,6 +100,7 @@ impl Mode {
         }
     }
 
+    /// Returns which changes this capture can record: all, those in the workspace, or those that the preview lists.
     pub fn coverage(&self) -> Coverage {
         match self {
             Self::Syscall | Self::Joined => Coverage::Everything,
@@ -109,17 +110,17 @@ impl Mode {
     }
 }
 
-/// Who asked for a job's program, which decides how its changes are grouped into operations.
+/// Who asked for a program to be run. The role decides how the program's changes are grouped into operations.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Role {
     /// A command that the user or a caller has asked for.
     Command,
-    /// One command that an agent's model has asked for, with guard as the agent's shell. It may also write the agent's
-    /// own state files.
+    /// One command that an agent's model has asked for, with guard as the agent's shell. The command may also write the
+    /// agent's own state files.
     AgentShell,
-    /// A command that an agent runs for itself, such as a hook, a status line or a probe.
+    /// A command that an agent runs for itself, such as a hook, a status line or a check of its environment.
     AgentHelper,
-    /// A whole agent. Each of its commands is an operation.
+    /// A whole agent under `guard run`. Each shell command that the agent starts is an operation.
     Agent,
 }
 
@@ -183,8 +184,8 @@ pub fn choose(wanted: Capture, prediction: &Prediction, places: &Places) -> Resu
     }
 }
 
-/// Chooses between snapshots and static capture, on a system where system calls cannot be trapped for the reason `why`.
-/// It fails if syscall capture was asked for.
+/// Chooses between snapshots and static capture, where system calls cannot be trapped for the reason `why`. Fails if
+/// syscall capture was asked for.
 pub fn without_trap(wanted: Capture, why: &str, places: &Places) -> Result<Mode> {
     let mode = match wanted {
         Capture::Syscall => {
@@ -209,6 +210,7 @@ fn why_unavailable() -> Option<String> {
     Some("only Linux has syscall capture".into())
 }
 
+/// Returns a reason to avoid syscall capture, if the command runs a setuid program such as `sudo`.
 fn needs_privileges(prediction: &Prediction) -> Option<String> {
     let local = prediction.actions.iter().filter(|action| action.remote.is_none());
     let mut names = local.flat_map(|action| {
@@ -259,7 +261,8 @@ pub struct Job<'a> {
     pub timeout: Option<Duration>,
     /// A flag that another thread can set to have all of the command's processes ended.
     pub cancel: Option<&'a AtomicBool>,
-    /// Whether this process's signals are passed on to the program, as suits a command line that runs one command.
+    /// Whether this process's signals are passed on to the program, as `guard exec` wants and a user of the library may
+    /// not.
     pub forward_signals: bool,
     /// The read ends of the program's output pipes. They are drained after the program has ended, so that its
     /// background jobs get no SIGPIPE.
@@ -296,12 +299,13 @@ impl<'a> Job<'a> {
         }
     }
 
+    /// Returns the record with which the job's operation begins.
     fn begin(&self) -> Begin {
         let begin = Begin {
             session: self.session.clone(),
             ..Begin::new(Kind::Exec, self.shown, &self.config.places)
         };
-        // Snapshots complete the description themselves, when they open the call.
+        // Snapshot capture adds the side effects and caches itself, in `Call::of_command`.
         if self.mode == Mode::Syscall {
             effects::describe_for_undo(begin, self.prediction, self.config)
         } else {
@@ -314,11 +318,11 @@ impl<'a> Job<'a> {
 pub trait Watcher {
     /// Passes on something that the user must know at once, such as a change that was not captured.
     fn warn(&mut self, message: &str);
-    /// Answers a tripwire's question whether the program may destroy `path`. If not, that system call fails.
+    /// Returns whether the program may destroy `path`, which its preview did not show. If not, the system call that
+    /// would destroy the path fails.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn allow(&mut self, path: &Path, reason: &Reason) -> bool;
-    /// Answers a tripwire's question whether `command` may start, though it cannot be undone. If not, its `execve`
-    /// fails.
+    /// Returns whether `command` may start, though it cannot be undone. If not, its `execve` fails.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor asks"))]
     fn allow_program(&mut self, _command: &OsStr, _reason: &Reason) -> bool {
         false

@@ -23,6 +23,7 @@ pub fn raise_descriptor_limit() {
         .or_log("raise the descriptor limit");
 }
 
+/// Converts a raw status from `wait` into an [`Ending`].
 pub fn ending(wait_status: i32) -> Ending {
     super::ending_of(termination(std::process::ExitStatus::from_raw(wait_status)))
 }
@@ -34,6 +35,7 @@ pub fn zombie_status(pid: i32) -> Option<i32> {
     (fields.first()? == "Z").then(|| fields.get(49)?.parse().ok())?
 }
 
+/// Sends `signal` to every descendant of this process.
 pub fn signal_all(signal: Signal) {
     for pid in descendants() {
         // The process may have ended since it was listed.

@@ -56,7 +56,7 @@ pub trait Recording {
 pub struct Front {
     /// The channel to the front, or `None` once the front has exited.
     pub(super) channel: Option<Channel>,
-    /// Whether the front still waits for messages, which it does until it has heard of the program's end.
+    /// Whether the front still waits for messages, which it does until the program's end has been reported to it.
     pub(super) listening: bool,
     /// The messages that arrived while the supervisor was waiting for the answer to a question.
     pub(super) queued: Vec<ToSupervisor>,
@@ -81,10 +81,12 @@ impl Front {
         self.send(&ToFront::Warn(message.into()));
     }
 
+    /// Asks the user whether `path` may be destroyed. Returns false if the front is no longer there to ask.
     pub fn ask(&mut self, path: &Path, reason: &Reason) -> bool {
         self.await_answer(&ToFront::Ask(path.into(), reason.clone()))
     }
 
+    /// Asks the user whether `command` may start. Returns false if the front is no longer there to ask.
     pub fn ask_to_start(&mut self, command: &std::ffi::OsStr, reason: &Reason) -> bool {
         self.await_answer(&ToFront::AskToStart(command.into(), reason.clone()))
     }

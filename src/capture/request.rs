@@ -36,6 +36,7 @@ pub(super) struct CaptureRequest {
     pub agent: Option<AgentDescription>,
     /// The description of the first operation: its command, folder and session.
     pub begin: Begin,
+    /// What the command's preview showed, and therefore needs no question while the command runs.
     pub announced: Announced,
 }
 
@@ -98,8 +99,8 @@ impl Descriptors {
     }
 }
 
-/// Returns the tripwires for a command. They let pass whatever the command's preview showed, since the policy has
-/// judged that already.
+/// Returns the tripwires for a command, which are the checks that run while the command does. They allow whatever the
+/// command's preview showed, since the policy has judged that already.
 pub(super) fn tripwires_of(
     prediction: &Prediction,
     config: &Config,

@@ -60,9 +60,9 @@ fn encode(caught: Caught) -> [u8; 8] {
     (i64::from(caught.sender) << 32 | i64::from(caught.signal)).to_ne_bytes()
 }
 
-/// Runs the probe's process, until the front process is gone.
+/// Runs the probe's process, until the guard process that started it is gone.
 pub fn run(_: Request, mut descriptors: Vec<OwnedFd>) {
-    // Reading fails once the front process has closed the socket, which is the usual way to end.
+    // Reading fails once that process has closed the socket, which is the usual way to end.
     let _ = descriptors.pop().map(|socket| answer_questions(socket.into()));
 }
 

@@ -26,7 +26,7 @@ pub struct Started<'a> {
     pub store: Option<Store>,
 }
 
-/// Starts the program. A short-lived thread does that, so that the seccomp filter and the sandbox bind only that
+/// Starts the program. A short-lived thread does that, so that the seccomp filter and the sandbox apply only to that
 /// thread and its children, and not the supervisor.
 pub fn start<'a>(
     mut command: Command,
@@ -68,7 +68,8 @@ pub fn start<'a>(
             recording.open()?;
             go.send(()).or_log("let the program start");
             loop {
-                // The filter traps the program's own `execve`, so calls must be answered before `spawn` can return.
+                // The filter traps the program's own `execve`, so trapped system calls must be answered before `spawn`
+                // can return.
                 let (sources, limit) = recording.sources();
                 let own = sources.len();
                 let ready = wait_for(&[&sources[..], &[signals.as_fd()]].concat(), limit);

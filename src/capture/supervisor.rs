@@ -32,7 +32,7 @@ struct Supervisor<'a> {
     signals: SignalPipe,
     program: Pid,
     /// Whether the program is a sandbox wrapper that does not forward signals, as bubblewrap is. Signals must then go
-    /// to its grandchild.
+    /// to the wrapper's grandchild, which is the real command.
     wrapped: bool,
     /// How the program ended, once it has.
     ending: Option<Ending>,
@@ -51,7 +51,8 @@ struct Supervisor<'a> {
     front_group: Option<i32>,
     /// The signal that has stopped the program, for as long as it stays stopped.
     stopped_by: Option<i32>,
-    /// Whether the front has been told to stop along with the program, and has not run since.
+    /// Whether the front has been asked to suspend itself because the program was stopped, as by Ctrl-Z, and has not
+    /// resumed since.
     is_front_stopped: bool,
     /// The last signal that was sent to the supervisor itself, as by `pkill guard`, with its sender.
     own_signal: Option<(i32, i32)>,
@@ -135,8 +136,8 @@ impl Supervisor<'_> {
         let ending = self.stopping.take().map(|(_, why)| why).or(self.ending).unwrap_or(Ending::Cancelled);
         let (id, summary) = self.recording.program_ended(ending, is_last_process, &mut self.front);
         if summary.deleted_trees > 0 {
-            // A later write to a tree in the trash is recognised by an mtime after the operation's end, so the clock
-            // that stamps files must tick first.
+            // A later write to a tree in the trash is recognised by an mtime after the operation's end. File times
+            // advance in ticks of a few milliseconds, so the next tick is awaited.
             clock::await_tick();
         }
         let has_more_to_do =
@@ -186,8 +187,8 @@ impl Supervisor<'_> {
             if message.is_none() {
                 (self.front.channel, self.is_front_stopped) = (None, false);
             }
-            // A closed channel means that the front was killed. The front stands in for the shell, so the program is
-            // killed too.
+            // A closed channel means that the front was killed. Whoever killed it took it for the command's shell, so
+            // the program is killed too.
             self.handle_message(message.unwrap_or(ToSupervisor::Signal {
                 signal: libc::SIGKILL,
                 sender: 0,
@@ -227,7 +228,7 @@ impl Supervisor<'_> {
         }
     }
 
-    /// Passes a signal that the front has caught on to the program, unless the program has had it already.
+    /// Passes a signal that the front has caught on to the program, unless the program has received the signal already.
     fn forward(&mut self, signal: i32, sender: i32, reached_group: bool) {
         let inner = self.wrapped.then(|| processes::first_child(processes::first_child(self.program)?));
         let program = inner.flatten().unwrap_or(self.program);
@@ -278,6 +279,8 @@ impl Supervisor<'_> {
         is_last_process
     }
 
+    /// Begins to end all of the command's processes, with SIGTERM. `why` is what will be reported as the command's
+    /// ending.
     fn stop(&mut self, why: Ending) {
         if self.stopping.is_none() {
             self.stopping = Some((Instant::now(), why));
@@ -285,6 +288,8 @@ impl Supervisor<'_> {
         }
     }
 
+    /// Begins to end a command that has run out of time, and kills the processes that have outlived SIGTERM for too
+    /// long.
     fn enforce_deadline(&mut self) {
         if self.deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() && self.ending.is_none() {
             self.stop(Ending::TimedOut);

@@ -55,7 +55,7 @@ fn create(store: &Store) -> io::Result<()> {
     private_log(&store.index_path())?;
     private_log(&store.lock_path())?;
     tally::create_files(store)?;
-    // Taking a stamp writes the `sequence` file. That allocates its disk block now, so that stamps can still be taken
+    // This writes the counter that orders all changes. Its disk block is allocated now, so that the counter still works
     // once the disk is full.
     store.sequence.after(None);
     write_marker(store)

@@ -11,12 +11,13 @@ use crate::store::FORMAT;
 use crate::store::{Operation, OperationId, PathChange, Progress, Store, Summary, migrate, wal};
 use crate::text::escape::escape;
 
-/// How many older operations a search by time reads too, because a background job may change files long after its
-/// operation began.
+/// How many operations a search by time reads beyond the time that it wants, because a background job may change files
+/// long after its operation began.
 const LONG_JOBS_WITHIN: usize = 1000;
-/// About how many lines out of order the index can be, when several guard processes append to it at the same time.
+/// About how many lines an operation's id can be from its proper place in the index, when several guard processes
+/// append to it at the same time.
 const OUT_OF_ORDER_WITHIN: usize = 16;
-/// How many heads [`Store::whole_history`] reads in one parallel batch.
+/// How many operations [`Store::whole_history`] reads in one parallel batch.
 const READ_AT_ONCE: usize = 2048;
 /// How many candidates the error for an ambiguous id lists.
 const MOST_MATCHES_SHOWN: usize = 5;
@@ -28,7 +29,7 @@ impl Store {
         index::Newest::open(&path).context(|| format!("cannot read {}", escape(&path)))
     }
 
-    /// Returns every operation, newest first. An operation whose head is damaged appears as an error.
+    /// Returns every operation, newest first. An operation whose record is damaged appears as an error.
     pub fn history(&self) -> Result<impl Iterator<Item = Result<Operation>>> {
         Ok(self.listed()?.filter_map(|id| self.load(&id).transpose()))
     }
@@ -101,7 +102,8 @@ impl Store {
         Ok(self.head_of(id)?.map(|operation| self.with_summary(operation)))
     }
 
-    /// Reads only an operation's head, so an unclosed operation has no summary. Returns `None` if the head is gone.
+    /// Reads only an operation's *head*, the file that says what ran, so an unclosed operation has no summary. Returns
+    /// `None` if the head is gone.
     pub fn head_of(&self, id: &OperationId) -> Result<Option<Operation>> {
         let operation = self.read_head(id)?;
         // The supervisor of an older guard that was running when the store was converted goes on writing the old

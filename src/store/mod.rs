@@ -153,7 +153,7 @@ impl Store {
         Decisions(self)
     }
 
-    /// Returns a classifier that tells work from build output and caches in the operation's workspace.
+    /// Returns a classifier that tells the user's own files from build output and caches in the operation's workspace.
     pub fn classifier(&self, begin: &Begin) -> ValueClassifier {
         ValueClassifier::new(&begin.workspace, &self.home)
     }
@@ -168,7 +168,8 @@ impl Store {
         self.limits.sync
     }
 
-    /// Returns a new stamp, which sorts after every stamp that any guard process has taken from this store.
+    /// Returns a new *stamp*, a position in the order of all changes. It sorts after every stamp that any guard process
+    /// has taken from this store.
     pub fn stamp(&self) -> Stamp {
         self.sequence.after(None)
     }
@@ -178,7 +179,7 @@ impl Store {
         self.root.join("replays")
     }
 
-    /// Returns the folder that holds each operation's head, journal and other records.
+    /// Returns the folder that holds each operation's head (what ran), journal (what changed) and other records.
     fn heads(&self) -> PathBuf {
         self.root.join("ops")
     }
@@ -253,7 +254,7 @@ impl Store {
         self.find(&operation.id)
     }
 
-    /// Sends a request to the supervisor that records an operation.
+    /// Sends a request to the supervisor that records an operation, by appending an event to the operation's head file.
     pub fn ask_recorder(&self, id: &OperationId, request: &Event) -> Result<()> {
         append_event(self, id, request)?;
         // A supervisor that is watching open files with inotify wakes up when the lock file is opened. Any other

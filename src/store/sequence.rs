@@ -37,7 +37,7 @@ impl Stamp {
     }
 }
 
-/// The store's `sequence` file, which holds the order of the newest stamp.
+/// The store's `sequence` file, which holds the counter: the `order` of the newest [`Stamp`].
 #[derive(Debug)]
 pub struct Sequence {
     path: PathBuf,

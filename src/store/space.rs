@@ -36,7 +36,7 @@ impl FreeSpace {
     }
 }
 
-/// Returns how many bytes one snapshot may add to the store.
+/// Returns how many bytes one snapshot, or one batch of optional copies, may add to the store.
 pub fn room(store: &Store) -> u64 {
     FreeSpace::at(store.root(), &store.limits).map_or(u64::MAX, |free| free.room).min(store.limits.max_size)
 }

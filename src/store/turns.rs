@@ -1,5 +1,6 @@
-//! Turns and sessions. One hook process receives the prompt and other processes record the changes, so they share their
-//! state through the store: `sessions/` names each session's current turn, and `turns/` holds the prompts.
+//! Turns and sessions. A *session* is one conversation with an agent, and a *turn* is all that the agent does for one
+//! prompt. One hook process receives the prompt and other processes record the changes, so they share their state
+//! through the store: `sessions/` names each session's current turn, and `turns/` holds the prompts.
 
 use std::fs::{self, File};
 use std::io;
@@ -24,7 +25,8 @@ pub struct Turn {
     #[serde(default)]
     pub prompt: Option<String>,
     pub at: Time,
-    /// The `order` of the [`Stamp`] that was taken when the prompt was given, or 0 if that is unknown.
+    /// The prompt's position in the store's order of changes, which is the `order` of a [`Stamp`], or 0 if that is
+    /// unknown.
     #[serde(default)]
     pub order: u64,
 }

@@ -36,9 +36,9 @@ pub enum Kind {
     TornJournal,
     Missing,
     Altered,
-    /// The operation has a head, but the index does not list it.
+    /// The operation's records exist, but the index does not list it.
     Unlisted,
-    /// The trash holds saved files for an operation that has no head.
+    /// The trash holds saved files for an operation whose records are gone.
     Orphaned,
     /// The process that recorded the operation died. The operation can still be rolled back.
     Interrupted,
@@ -130,7 +130,8 @@ pub fn all(store: &Store, progress: &mut dyn FnMut(u64, u64)) -> Result<Report> 
     Ok(report)
 }
 
-/// Checks only the heads of the newest operations and of unfinished rollbacks, which is quick on a store of any size.
+/// Checks only the head files, which say what ran, of the newest operations and of unfinished rollbacks, which is quick
+/// on a store of any size.
 pub fn quick(store: &Store) -> Result<Report> {
     let listed: FxHashSet<OperationId> = store.listed()?.take(QUICK).collect();
     let mut report = Report::default();

@@ -1,6 +1,6 @@
-//! Decides which open call made each change. A snapshot cannot see who wrote a file, so the strongest evidence decides.
-//! A wrong guess loses nothing, since every change is recorded: a change that no call explains goes into an outside
-//! operation.
+//! Decides which open call (a command or a use of an agent's tool that has not ended) made each change. A snapshot
+//! cannot see who wrote a file, so the strongest evidence decides. A wrong guess loses nothing, since every change is
+//! recorded: a change that no call explains goes into an *outside* operation, which mostly holds the user's own edits.
 
 use std::path::{Path, PathBuf};
 
@@ -58,8 +58,8 @@ impl Claims {
         self.of_calls.iter().chain([&self.outside]).map(|changes| numbered(changes.clone()))
     }
 
-    /// Gives each change to the call with the best evidence. If calls of several turns tie, each of them gets a copy
-    /// that is marked as unsure.
+    /// Gives each change to the call with the best evidence. If calls from different turns (prompts) tie, each of them
+    /// gets a copy that is marked as unsure.
     ///
     /// `ending` is the index of the call that has just reported its end. That call wins a tie with other calls of its
     /// turn.

@@ -1,5 +1,5 @@
-//! Describes the commands and tool calls that have begun and not ended. Each has a file in the store, since the process
-//! that closes a call may not be the process that opened it.
+//! Describes the commands and tool calls that have begun and not ended. Each *call*, as both are called here, has a
+//! file in the store, since the process that closes a call may not be the process that opened it.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -36,7 +36,8 @@ pub struct Call {
     /// The call's id among the open calls. Opening a call whose key is already open does nothing.
     pub key: String,
     pub begin: Begin,
-    /// The absolute paths that the call is expected to change. They are saved even outside the workspace.
+    /// The absolute paths that the call is expected to change. These *named paths* are saved even if they are outside
+    /// the workspace.
     #[serde(with = "bytes_json::list")]
     pub named: Vec<PathBuf>,
     pub writes: Writes,
@@ -49,7 +50,7 @@ pub struct Call {
     pub owner: Option<ProcessId>,
     /// Whether a subagent made the call, which may then go on while the user gives the next prompt.
     pub is_subagents: bool,
-    /// How to find out whether the user refused the call, if the agent logs that.
+    /// The line that the agent would write to its log if the user refused the call.
     pub refusal: Option<RefusalSign>,
 }
 
@@ -65,7 +66,7 @@ pub enum Caller {
     Run,
 }
 
-/// Where an open call is in its life. The state decides which changes are attributed to the call.
+/// Whether an open call is still running. The state decides which changes are attributed to the call.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
@@ -80,12 +81,13 @@ pub enum State {
     PresumedEnded,
 }
 
-/// A small snapshot that belongs to one call. It holds the call's named paths, except for those that a full scan for
-/// the call covers.
+/// A small snapshot that belongs to one call. It holds the paths that the call is expected to change, except for any
+/// that the workspace's snapshot already covers for this call.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct NamedSnapshot {
     /// The hash from which [`frozen::thaw`] loads the trees.
     pub trees: Hash,
+    /// When the paths were scanned, relative to the recorded operations.
     pub position: Position,
 }
 
@@ -155,6 +157,7 @@ impl Call {
         Self { named, writes: effects::writes(prediction), unlisted, ..Self::new(key, begin) }
     }
 
+    /// Returns whether the preview shows that the call changes no file, as for `ls`.
     pub fn writes_nothing(&self) -> bool {
         self.writes == Writes::Listed && self.named.is_empty()
     }
@@ -223,14 +226,15 @@ impl OpenCall {
         self.call.refusal.as_ref().is_some_and(RefusalSign::has_appeared)
     }
 
+    /// Notes that some of the call's changes could not be recorded. `gap` is the message for the user.
     pub fn add_gap(&mut self, gap: &str) {
         if !self.gaps.iter().any(|known| known == gap) {
             self.gaps.push(gap.into());
         }
     }
 
-    /// Switches the call to static capture, which compares only its named paths. Adds a gap for whatever else the call
-    /// may change.
+    /// Switches the call to static capture, which compares only its named paths. Whatever else the call may change is
+    /// noted in `gaps` as not recorded.
     pub fn make_static(&mut self) {
         (self.needs_full_scan, self.call.begin.static_capture) = (false, true);
         for what in std::mem::take(&mut self.call.unlisted) {
@@ -252,6 +256,7 @@ impl OpenCall {
         writer.commit()
     }
 
+    /// Returns the file in the store that holds this open call.
     pub fn file(&self, store: &Store) -> PathBuf {
         SnapshotDir::of(store.root(), &self.call.begin.workspace).call_file(store.root(), &self.call.key)
     }

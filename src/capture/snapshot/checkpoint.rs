@@ -127,8 +127,8 @@ pub fn discard(store: &Store, places: &Places, name: &str) -> Result<()> {
         .map_err(|error| store.unwritable(error))
 }
 
-/// Returns the changes since the checkpoint or turn called `name`, or `None` if nothing differs. With `force`, accepts
-/// a checkpoint that was made of an earlier folder at the workspace's path.
+/// Returns the changes since the checkpoint or turn called `name`, or `None` if nothing differs. With `force`, also
+/// accepts a checkpoint of a different folder that used to have the workspace's path.
 pub fn way_back(
     store: &Store,
     places: &Places,

@@ -71,7 +71,7 @@ pub fn record(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     match closed {
         Ok(closed) => {
             let closed = closed.unwrap_or_default();
-            // The user was told the limits of static capture before the command ran.
+            // The warning about what static capture misses was shown before the command ran, and is not repeated.
             closed
                 .gaps
                 .iter()

@@ -2,7 +2,7 @@
 //!
 //! An agent kills a hook that takes too long, and a read from a hung disk cannot be interrupted. So a hook waits only
 //! until its deadline, and the task goes on in a separate process. A task that is likely to be brief begins in a thread
-//! instead, which starts sooner. If the thread misses the deadline, a process does the task again.
+//! instead, which starts sooner. If that thread misses the deadline, a process does the task again.
 
 use std::path::PathBuf;
 use std::sync::atomic::AtomicU64;
@@ -34,7 +34,7 @@ const BRIEF_WAIT: Duration = Duration::from_millis(25);
 pub enum Wait {
     /// Wait until this deadline, as a hook must.
     Until(Instant),
-    /// Wait until this deadline for the work to begin, and after that only briefly.
+    /// Wait until this deadline for the worker to lock the workspace, and from then on for [`BRIEF_WAIT`] at most.
     Begun(Instant),
     /// Wait until the task is done, and show progress on the meter. This is for a person at a terminal, who can press
     /// Ctrl-C.
@@ -47,7 +47,8 @@ impl From<Instant> for Wait {
     }
 }
 
-/// What a worker is to do. Each variant is carried out with the [`Tracker`] of the workspace.
+/// What a worker is to do: open a call, close a call, close all of a session's calls, or take a prompt's checkpoint.
+/// The worker does each through the workspace's [`Tracker`].
 #[derive(Serialize, Deserialize)]
 pub enum Task {
     Open(Box<OpenCall>),
@@ -86,7 +87,7 @@ pub struct Request {
 /// What a worker sends back to its caller.
 #[derive(Serialize, Deserialize)]
 pub enum Message {
-    /// The worker has locked the workspace, so any later task waits for this one.
+    /// The worker has locked the workspace, so any later task must wait until this task is done.
     Begun,
     FilesSeen(u64),
     Done {
@@ -159,7 +160,8 @@ impl Task {
             Self::Checkpoint { turn, roots } => {
                 let mut tracker = Tracker::lock(store, here, seen)?;
                 begun();
-                // A failure loses only the checkpoint, and the next call will report the cause.
+                // A failure loses only the checkpoint, and the agent's next tool call will meet the same error and
+                // report it.
                 checkpoint::take_for_prompt(&mut tracker, &turn, &roots)
                     .or_log("take the checkpoint of a prompt");
                 Ok(Value::Null)

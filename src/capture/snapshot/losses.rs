@@ -12,8 +12,8 @@ const MOST_SPOT_CHECKED: usize = 64;
 /// The largest file that [`damage_in`] reads.
 const LARGEST_SPOT_CHECKED: u64 = 256 << 10;
 
-/// Marks the change's old version as not saved if the content store lacks it. That happens if the version was recorded
-/// by a supervisor, which hashes every file that a command wrote but stores only some of them.
+/// Marks the change's old version as not saved if the content store lacks it. That happens if the version comes from
+/// syscall capture, which hashes every file that a command wrote but stores only some of them.
 pub fn mark_if_unsaved(store: &Store, mut change: PathChange) -> PathChange {
     if let Some(old) =
         change.before.as_mut().filter(|old| old.hash().is_some_and(|hash| !store.content().contains(hash)))

@@ -10,13 +10,13 @@ const REDRAW: Duration = Duration::from_millis(100);
 /// dropping the closure ends the display.
 pub type Meter = fn() -> Box<dyn FnMut(u64) + Send>;
 
-/// Runs `work`, which counts files in its argument, and shows that count on `meter`.
+/// Runs `work`, which increments the counter that it is given for each file, and shows the count on `meter`.
 pub fn metered<T>(meter: Option<Meter>, work: impl FnOnce(&AtomicU64) -> T) -> T {
     reporting(meter.map(|meter| meter()), work)
 }
 
-/// Runs `work`, which counts files in its argument. Meanwhile another thread passes that count to `report` at
-/// intervals.
+/// Runs `work`, which increments the counter that it is given for each file. Meanwhile another thread passes the count
+/// to `report` at intervals.
 pub fn reporting<T>(report: Option<impl FnMut(u64) + Send>, work: impl FnOnce(&AtomicU64) -> T) -> T {
     let seen = &AtomicU64::new(0);
     let Some(mut report) = report else { return work(seen) };

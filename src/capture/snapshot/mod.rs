@@ -167,7 +167,7 @@ pub fn await_checkpoint(places: &Places, deadline: Instant) {
     }
 }
 
-/// Closes the calls that a session has left open at the end of a turn, since they will never report their end. With
+/// Closes the calls that a session has left open at the end of a turn, since no hook will report their end now. With
 /// `spares_subagents`, the calls of the session's subagents stay open.
 pub fn close_session(
     config: &Config,
@@ -275,7 +275,7 @@ pub fn flush_open_calls(
         .try_for_each(|places| Tracker::lock(&store, places, &AtomicU64::new(0))?.flush_open_calls(intent))
 }
 
-/// Returns `places` adapted to each workspace that has an open call for which `is_wanted` holds.
+/// Returns a copy of `places` for each workspace that has an open call for which `is_wanted` holds.
 fn workspaces_with(places: &Places, is_wanted: impl Fn(&OpenCall) -> bool) -> Vec<Places> {
     let wanted = OpenCall::all(&places.store).into_iter().filter(is_wanted);
     let workspaces: std::collections::BTreeSet<PathBuf> =

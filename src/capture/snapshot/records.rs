@@ -15,15 +15,15 @@ const RUNNING_WITHIN: usize = 32;
 /// after this many operations that closed before the earlier scan.
 const MOST_OLDER: usize = 200;
 
-/// Returns the position in the store's history for a scan that is about to begin.
+/// Returns the [`Position`] of a scan that is about to begin: a new stamp, and the newest operation so far.
 pub fn position_now(store: &Store) -> Position {
     let newest = store.listed().or_log("list the operations").and_then(|mut ids| ids.next());
     let began = store.stamp();
     Position { began, ended: began, newest, ..Position::default() }
 }
 
-/// Returns the recent operations that are still running. Only a first scan needs this, since later scans learn of
-/// running operations from the earlier position.
+/// Returns the recent operations that are still running. Only a first scan needs this, since later scans find the
+/// running operations in the earlier scan's [`Position::pending`].
 pub fn running(store: &Store) -> Vec<OperationId> {
     let recent = store.listed().into_iter().flatten().take(RUNNING_WITHIN);
     recent
@@ -52,16 +52,16 @@ pub fn since(
             break;
         }
         let is_unfinished_rollback = is_open && operation.begin.reverts.is_some();
-        // Even a closed operation is pending if it closed during the scan, because it may have changed a file that the
-        // scan had already visited.
+        // Even a closed operation must be read again next time if it closed during the scan, because it may have
+        // changed a file that the scan had already visited.
         if operation.progress == Progress::Running
             || is_unfinished_rollback
             || (!is_open && operation.last_change() > later.began)
         {
             later.pending.push(id);
         }
-        // The snapshot of an overlapping workspace records changes that it cannot explain as an outside operation. A
-        // call of this workspace may have made them, so they do not count as recorded.
+        // If workspaces overlap, the other workspace records this workspace's changes as made outside any call. A call
+        // here may have made them, so they do not count as recorded.
         let is_unclaimed = operation.begin.kind == Kind::Outside && operation.begin.workspace != workspace;
         let may_matter = || {
             operation.last_change() > earlier.began
@@ -79,14 +79,15 @@ pub fn since(
 fn changes_since(store: &Store, operation: &Operation, earlier: &Position) -> Vec<(u32, PathChange)> {
     let mut changes =
         numbered(store.journal(operation).or_log("read an operation").unwrap_or_default().changes);
-    // A file that is held open can be written without a new stamp, so a change that matches the disk is kept too.
+    // A process can write to a file that it has open without the change getting a later position in the order of
+    // changes. So a running operation's change is also kept if its result matches the disk.
     let is_current = |change: &PathChange| {
         let left = change.after.as_ref().filter(|left| {
             left.stat.is_file() && change.from.is_none() && operation.progress != Progress::Closed
         });
         left.is_some_and(|left| disk::lstat(&change.path).is_ok_and(|found| found == Some(left.stat)))
     };
-    // No snapshot holds a database.
+    // Changes to databases are dropped, since snapshots hold only files.
     changes.retain(|(_, change)| !change.is_database());
     changes.retain(|(_, change)| change.order.1 > earlier.began.order || is_current(change));
     changes

@@ -1,4 +1,5 @@
-//! Chooses a snapshot's scan roots: the workspace, and the paths outside it that the snapshot also covers.
+//! Chooses a snapshot's *scan roots*, the paths that are scanned with all below them: the workspace, and the paths
+//! outside it that the snapshot also covers.
 
 use std::path::{Path, PathBuf};
 

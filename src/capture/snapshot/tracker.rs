@@ -1,4 +1,4 @@
-//! Opens and closes the calls of one workspace, under its lock.
+//! Opens and closes the calls (commands and uses of an agent's tools) of one workspace, under the workspace's lock.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
@@ -15,7 +15,7 @@ use crate::store::content::Writer;
 use crate::store::snapshots::{SnapshotDir, Tree, why_not};
 use crate::store::{Lock, Store, Unsaved, replace_private, retention, space, workspaces};
 
-/// How many paths the warning about what a snapshot leaves out lists.
+/// The most paths that are listed in the warning about what a snapshot leaves out.
 const MOST_NAMED: usize = 5;
 
 /// One workspace with its snapshot and its open calls. A tracker opens and closes calls, and runs an [`Update`]
@@ -33,7 +33,7 @@ pub struct Tracker<'a> {
     seen: &'a AtomicU64,
     /// Whether the workspace's first snapshot did not fit in the store, and its content has yet to be deleted.
     is_discarded: bool,
-    /// Whether the file of an open call was damaged, and has been deleted.
+    /// Whether the record of some open call was found damaged, and has been deleted.
     has_lost_calls: bool,
     _lock: Lock,
 }
@@ -110,7 +110,7 @@ impl<'a> Tracker<'a> {
     }
 
     /// Runs `work` with a content writer that keeps within the store's limits. If `work` runs out of space, the content
-    /// that nothing refers to is deleted again.
+    /// that it has stored in vain is deleted.
     pub(super) fn writing<T>(&mut self, work: impl FnOnce(&mut Self, &Writer) -> io::Result<T>) -> Result<T> {
         let store = self.store;
         let outcome =
@@ -166,8 +166,8 @@ impl<'a> Tracker<'a> {
         }
         self.drop_calls(is_watched_predecessor)?;
         self.end_orphaned_calls(open.session())?;
-        // This call shows that the agent's hooks work. So an enclosing `guard run` gets no more changes, and what
-        // happens between calls counts as the user's.
+        // If a hook opens this call, the agent's hooks work. The catch-all call of an enclosing `guard run` then gets
+        // no more changes, so what happens between tool calls counts as the user's.
         self.presume_ended(|run| {
             run.caller == Caller::Run && open.caller == Caller::Hook && run.session() == open.session()
         })?;
@@ -265,7 +265,8 @@ impl<'a> Tracker<'a> {
         };
         let open = &self.calls[at];
         if open.caller == Caller::Run && open.state == State::PresumedEnded {
-            // The agent's hooks took over from this `guard run`. The agent has exited, so all its calls are over.
+            // This call is a `guard run` whose agent's hooks did the recording. The agent has now exited, so all its
+            // calls are over.
             let session = open.call.begin.session.clone();
             self.catch_up()?;
             return self
@@ -368,6 +369,7 @@ impl<'a> Tracker<'a> {
         })
     }
 
+    /// Marks each call for which `is_finished` holds as [`State::PresumedEnded`].
     fn presume_ended(&mut self, is_finished: impl Fn(&OpenCall) -> bool) -> Result<()> {
         for open in
             self.calls.iter_mut().filter(|open| open.state != State::PresumedEnded && is_finished(open))
@@ -378,6 +380,7 @@ impl<'a> Tracker<'a> {
         Ok(())
     }
 
+    /// Forgets each call for which `is_over` holds, without recording anything.
     fn drop_calls(&mut self, is_over: impl Fn(&OpenCall) -> bool) -> Result<()> {
         let store = self.store;
         self.calls

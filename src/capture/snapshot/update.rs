@@ -1,5 +1,6 @@
 //! Compares the disk with the snapshots, records every difference, and stores the new snapshots. A difference is
-//! recorded as an operation of an open call, or else as an outside operation, which means that no call made it.
+//! attributed to an open *call* (a command or a use of an agent's tool), or else to an *outside* operation, which means
+//! that no call made it.
 //!
 //! The operations are written before the snapshot is replaced. After a kill or a full disk, the next update starts from
 //! the old snapshot again, and skips the changes that are already recorded.
@@ -30,8 +31,8 @@ const LEAST_ROOM: u64 = 1 << 20;
 const NO_SNAPSHOT: &str =
     "the snapshot from before it was damaged or deleted, so its changes cannot be undone";
 
-/// What an [`Update`] scans. The named paths of open calls are scanned too, but if a call is ending and there is no
-/// full scan, only that call's paths are.
+/// What an [`Update`] scans. The paths that open calls are expected to change are always scanned. But if a call is
+/// ending and there is no full scan, only that call's paths are.
 pub struct Extent<'a> {
     /// `Some` if the whole workspace is scanned. The slice has further scan roots to add to those of the snapshot.
     pub full_scan: Option<&'a [PathBuf]>,
@@ -109,8 +110,8 @@ impl Update<'_> {
 
         let (closed, recorded_ids) = self.record(claims, extent.ending)?;
         if let Some(FullScan { mut later, is_worth_storing, .. }) = full_scan {
-            // If no other process has added an operation since the scan began, the position moves past the operations
-            // just recorded, so that the next update need not read them.
+            // The next update reads all operations after `position.newest`. If no other process has added one since the
+            // scan began, that mark is moved past this update's own operations.
             let mut listed = self.store.listed().map_err(io::Error::other)?.peekable();
             let newest = listed.peek().cloned();
             if listed.find(|id| !recorded_ids.contains(id)) == later.position.newest {
@@ -128,6 +129,8 @@ impl Update<'_> {
         Ok(closed)
     }
 
+    /// Returns the settings for a scan. The hashes of the scan at `earlier` are trusted unless the store has been found
+    /// damaged since.
     fn rules<'w>(&'w self, root_kind: ScanRootKind, earlier: &Position) -> Rules<'w> {
         let trusts_earlier =
             self.store.content().damaged_at().is_none_or(|damaged| damaged < earlier.began.at);
@@ -224,8 +227,8 @@ impl Update<'_> {
         let mut recorded = records::since(self.store, &self.places.workspace, &old, &since, &mut position);
         recorded.extend(claims.lists());
         let mut difference = Difference::between(&old, &scan.trees, since.ended.order);
-        // If another guard process has recorded a change to a file, an earlier unrecorded change to that file still
-        // belongs to this call.
+        // This drops what other guard processes have recorded, and returns any changes to the same files that came
+        // before theirs. Those still belong to this call.
         let mut changes = difference.account_for(&compose(recorded, Vec::new()), &since, &position);
         changes.extend(difference.into_changes(self.store, position.began.order));
         self.calls[at].frozen =

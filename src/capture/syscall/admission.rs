@@ -1,4 +1,5 @@
-//! Decides whether a change may happen at all, given guard's own files, the sandbox and the tripwires.
+//! Decides whether a change may happen at all, given guard's own files, the sandbox and the *tripwires*, which are the
+//! policy's checks on what a running command does.
 
 use std::path::Path;
 
@@ -13,8 +14,9 @@ use crate::policy::Reason;
 use crate::store::ChangeTarget;
 use crate::store::trash::outside;
 
-/// Returns `Ok` if the change to `target` is permitted and must be recorded. Otherwise it ends the handling: it refuses
-/// a change to guard's own files or outside the sandbox, and lets a change that needs no recording go ahead.
+/// Returns `Ok` if the change to `target` is permitted and must be recorded. Otherwise returns the system call's reply,
+/// which refuses a change to guard's own files or outside the sandbox, and lets a change that needs no recording go
+/// ahead.
 pub fn admit(trap: &mut Trap<'_>, target: &Target) -> Handled {
     let path = &target.path;
     if target.is_nameless {
@@ -67,6 +69,7 @@ pub fn holds_guards_own(trap: &Trap<'_>, path: &Path, real: &Path) -> bool {
     inside.map(|rest| real.join(rest)).any(|own| own.symlink_metadata().is_ok())
 }
 
+/// Tells the user that `path` is one of guard's own files, and returns the reply that fails the system call.
 pub fn refuse_own(trap: &mut Trap<'_>, path: &Path) -> Stop {
     let shown = path.ancestors().take_while(|up| is_guards_own(trap, up)).last().unwrap_or(path);
     let shown = trap.settings.config.places.show(shown);
@@ -76,8 +79,8 @@ pub fn refuse_own(trap: &mut Trap<'_>, path: &Path) -> Stop {
     Stop::Reply(Reply::Fail(libc::EPERM))
 }
 
-/// Lets an existing file be destroyed only if the command's preview showed that, the policy finds it harmless, or the
-/// user agrees when asked.
+/// Fails the system call if it would destroy an existing file, unless the command's preview showed the loss, the policy
+/// finds it harmless, or the user agrees when asked.
 pub fn pass_tripwire(trap: &mut Trap<'_>, change_target: &ChangeTarget<'_>) -> Handled {
     let is_named = change_target.holds_old() && !change_target.is_nameless;
     let Some(reason) = is_named.then(|| objection_to_destroying(trap, change_target.path)).flatten() else {
@@ -107,8 +110,8 @@ pub fn pass_tripwire(trap: &mut Trap<'_>, change_target: &ChangeTarget<'_>) -> H
 
 /// Returns the reason why a tripwire objects to destroying `path`, if one does.
 ///
-/// The tripwires know the workspace by the path that it had when guard started. If it has been renamed since, a path
-/// inside it is therefore judged by its old name.
+/// The tripwires know the workspace by the path that it had when guard started. If the workspace has been renamed
+/// since, a path inside it is therefore judged by its old path.
 pub fn objection_to_destroying(trap: &Trap<'_>, path: &Path) -> Option<Reason> {
     let (config, tripwires) = (trap.settings.config, &trap.operations[trap.operation].tripwires);
     let objection = tripwires.on_destroy(path);

@@ -34,6 +34,7 @@ impl Caller {
         Self { tid: rustix::process::getpid().as_raw_pid() }
     }
 
+    /// Returns the path `/proc/TID/name`.
     pub fn proc(self, name: &str) -> PathBuf {
         format!("/proc/{}/{name}", self.tid).into()
     }
@@ -43,6 +44,7 @@ impl Caller {
         if fd == libc::AT_FDCWD { self.proc("cwd") } else { format!("/proc/{}/fd/{fd}", self.tid).into() }
     }
 
+    /// Reads the thread's memory at `address` into `buffer`, and returns how many bytes were read.
     pub fn read(self, address: u64, buffer: &mut [u8]) -> io::Result<usize> {
         match read_memory(self.tid, address, buffer) {
             // Some sandboxes block the system call that reads another process's memory, but still allow
@@ -54,6 +56,7 @@ impl Caller {
         }
     }
 
+    /// Reads a null-terminated path from the thread's memory.
     pub fn path(self, address: u64) -> io::Result<OsString> {
         self.string(address, LONGEST_PATH)
     }
@@ -97,11 +100,13 @@ impl Caller {
         Ok(strings)
     }
 
+    /// Returns the name of the thread's program, escaped for a message.
     pub fn name(self) -> String {
         let name = fs::read(self.proc("comm")).unwrap_or_default();
         escape(OsString::from_vec(name.trim_ascii_end().to_vec()))
     }
 
+    /// Returns the values of these fields of `/proc/TID/status`, in the file's order.
     fn status(self, fields: &[&str]) -> Vec<String> {
         let status = String::from_utf8_lossy(&fs::read(self.proc("status")).unwrap_or_default()).into_owned();
         let wanted =
@@ -123,6 +128,7 @@ impl Caller {
         Ok(!has_exited || !status.contains("\nThreads:\t1\n"))
     }
 
+    /// Returns whether the thread runs the program `name`, as installed under `/usr` or `/bin`.
     pub fn is_system_tool(self, name: &str) -> bool {
         let program = fs::read_link(self.proc("exe")).unwrap_or_default();
         (program.starts_with("/usr") || program.starts_with("/bin")) && self.name() == name

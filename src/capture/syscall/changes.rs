@@ -21,7 +21,8 @@ use crate::store::RecordError;
 /// How many times a system call is handled again if another process deletes its file while the file is being saved.
 const VANISHING_TRIES: usize = 3;
 
-/// Saves what the call would destroy, and returns the reply. Returns `None` if the call must wait for a copy.
+/// Saves what the call would destroy, and returns the reply. Returns `None` if the call must wait until another thread
+/// has copied a large file.
 pub fn change(state: &mut ChangeState, trap: &mut Trap<'_>, call: FileCall) -> Option<Reply> {
     let arrived = Instant::now();
     state.changed = Some(arrived);
@@ -78,7 +79,7 @@ pub fn change(state: &mut ChangeState, trap: &mut Trap<'_>, call: FileCall) -> O
     Some(Reply::Fail(error.raw_os_error().filter(|errno| *errno != libc::ENOENT).unwrap_or(libc::EIO)))
 }
 
-/// Closes the operation and goes on in a new one, because another process has changed `path`. The new
+/// Closes the command's operation and begins a new one, because an unrelated process has changed `path`. The new
 /// operation saves that process's version, and the old one keeps the original.
 fn split_at(state: &mut ChangeState, trap: &mut Trap<'_>, call: FileCall, path: &Path) -> Handled {
     // If the call is a rename, its source goes to the new operation too. Writing a temporary file and renaming it over
@@ -99,6 +100,7 @@ fn split_at(state: &mut ChangeState, trap: &mut Trap<'_>, call: FileCall, path: 
     Ok(())
 }
 
+/// Passes the system call to the handler for its kind, which saves what the call would destroy.
 fn save_for(state: &mut ChangeState, trap: &mut Trap<'_>, call: FileCall) -> Handled {
     match call {
         FileCall::Open(at, flags) => contents::open(state, trap, at, flags),

@@ -4,8 +4,8 @@
 use super::caller::Caller;
 use crate::error::OrLog;
 
-/// The most ancestors of a process that are checked. Parents can change during the walk, so it might otherwise never
-/// end.
+/// The most ancestors of a process that are checked. Parents can change while they are being followed, which could
+/// otherwise lead round in a circle.
 const MOST_ANCESTORS: usize = 256;
 
 /// A process, identified by its id and its start time, since ids are reused.
@@ -26,7 +26,7 @@ impl ClearedProcesses {
         self.0.extend(process.map(|(process, _)| process));
     }
 
-    /// Returns whether the caller is a cleared process, or descends from one.
+    /// Returns whether the caller's process has the permission, or descends from a process that has.
     pub fn covers(&self, caller: Caller) -> bool {
         let first = caller.pidfd().and_then(|(pid, _)| with_parent(pid));
         let family = std::iter::successors(first, |(_, parent)| with_parent(*parent));
@@ -34,6 +34,7 @@ impl ClearedProcesses {
     }
 }
 
+/// Returns the process that has the id `pid` now, and the id of its parent.
 fn with_parent(pid: i32) -> Option<(Process, i32)> {
     let stat = crate::capture::processes::unless_gone(std::fs::read(Caller { tid: pid }.proc("stat")));
     let stat = stat.or_log("read a process's status")??;

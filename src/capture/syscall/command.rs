@@ -24,19 +24,19 @@ pub struct Shell {
 /// An operation can be closed while the command's processes still run, as when a rollback asks for that. Their
 /// next change then opens a new operation, so one `RunningCommand` may produce several.
 pub struct RunningCommand {
-    /// The number that marks this command's processes. The program that guard started has none, and gets every process
-    /// without a known tag.
+    /// The number that marks this command's processes: see [`Caller::tag`](super::caller::Caller::tag). It is `None`
+    /// for the program that guard started, to which every process with no known tag belongs.
     pub tag: Option<u64>,
     pub tripwires: Tripwires,
-    /// The user's answer for each folder or file that has set off a tripwire.
+    /// The user's answer for each folder or file that guard has asked about destroying.
     pub answers: Vec<(PathBuf, bool)>,
     /// The user's answer for each program whose effect cannot be undone, by its command line and working folder.
     pub program_answers: Vec<((OsString, PathBuf), bool)>,
     /// The messages that have been shown for this command already.
     pub shown_messages: Vec<String>,
     pub shell: Option<Shell>,
-    /// The key under which the workspace's databases were saved before this command, if they were. It is needed to save
-    /// them again afterwards.
+    /// The key under which the workspace's databases were saved before this command, if they were. The save after the
+    /// command uses the same key.
     pub database_call: Option<String>,
     /// When the command returned, and how, if that is known.
     pub ended: Option<(Time, Option<Ending>)>,
@@ -74,8 +74,8 @@ impl RunningCommand {
         }
     }
 
-    /// Returns whether this stands for the agent's own process, which edits files with its tools, rather than for a
-    /// shell command.
+    /// Returns whether this value represents the agent's own process, which edits files with its tools, rather than for
+    /// a shell command.
     pub fn is_agents_own_work(&self) -> bool {
         self.begin.kind == Kind::Edits
     }
@@ -109,6 +109,7 @@ impl RunningCommand {
         self.recorder.as_mut()
     }
 
+    /// Returns whether the open operation is creating `path`, where nothing was before.
     pub fn is_creating(&self, path: &Path) -> bool {
         self.recorder.as_ref().is_some_and(|recorder| recorder.log.is_creating(path))
     }
@@ -117,10 +118,12 @@ impl RunningCommand {
         self.recorder.is_some()
     }
 
+    /// Returns whether the open operation has changed a path whose new state is not recorded yet.
     pub(super) fn has_unobserved(&self) -> bool {
         self.recorder.as_ref().is_some_and(|recorder| recorder.log.has_unobserved())
     }
 
+    /// Returns whether the user has given a new prompt since the open operation began.
     pub(super) fn is_in_an_earlier_turn(&self, store: &Store) -> bool {
         let Some((recorder, session)) = self.recorder.as_ref().zip(self.begin.session.as_ref()) else {
             return false;
@@ -128,6 +131,7 @@ impl RunningCommand {
         recorder.turn() != store.turns().current(session).as_ref()
     }
 
+    /// Updates the command's paths if the workspace has been renamed to `path`.
     pub(super) fn follow_workspace(&mut self, path: &Path) {
         if self.begin.workspace == path {
             return;
@@ -165,6 +169,7 @@ impl RunningCommand {
         self.recorder.take()
     }
 
+    /// Reverses [`Self::take_recorder`], and discards any operation that has begun in between.
     pub(super) fn put_back(&mut self, recorder: Recorder) {
         self.discard();
         self.id = recorder.id().clone();
@@ -188,6 +193,7 @@ impl RunningCommand {
         if is_logged { recorder.close() } else { recorder.close_or_discard() }
     }
 
+    /// Removes the open operation from the history.
     pub fn discard(&mut self) {
         if let Some(recorder) = self.recorder.take() {
             recorder.discard().or_log("discard an operation");

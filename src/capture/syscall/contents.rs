@@ -18,6 +18,7 @@ pub enum Write {
     Truncate,
 }
 
+/// Handles an `open` with these `flags`, which may create the file, truncate it or allow writing to it.
 pub fn open(state: &mut ChangeState, trap: &mut Trap<'_>, at: PathArgument, flags: i32) -> Handled {
     let has = |flag: i32| flags & flag == flag;
     let exclusive = has(libc::O_CREAT | libc::O_EXCL);

@@ -10,7 +10,7 @@ use super::command::RunningCommand;
 use crate::platform::seccomp::Notification;
 use crate::store::{Copied, CopyJob, NodeId, OperationId};
 
-/// Identifies a copy by its operation and the node of the file in that operation.
+/// Identifies a copy by its operation, and by the number that the operation's write-ahead log gives the file's inode.
 type Key = (OperationId, NodeId);
 
 /// An eventfd through which another thread wakes the supervisor.
@@ -65,7 +65,7 @@ impl BackgroundCopies {
 
     /// Records the copies that are done, and returns the calls that waited for them.
     pub fn collect(&mut self, operations: &mut [RunningCommand]) -> Vec<Notification> {
-        // This resets the eventfd. It fails if that was not set, which is harmless.
+        // This resets the eventfd. The read fails if the eventfd was not set, which is harmless.
         let _ = rustix::io::read(&self.waker.0, &mut [0; 8]);
         let mut released = Vec::new();
         for (key, result) in self.results.try_iter() {

@@ -3,7 +3,7 @@
 //!
 //! The front process, which is the guard process that the user started, does the saving. Until it has finished, the
 //! agent's `execve` calls are held, so that no command starts. All other system calls go on. A command's operation
-//! begins only after the save, so that it is newer than what the save found.
+//! begins only after the save, so that the history lists it after any database changes that the save found.
 
 use super::command::RunningCommand;
 use super::operations::FIRST;
@@ -54,10 +54,12 @@ impl DatabaseSaves {
         self.keys.extract_if(.., |(id, _)| *id == call).next().map(|(_, key)| key)
     }
 
-    /// Has the databases saved before a command that may write to them, unless that has been asked for already.
+    /// Has the databases saved before a command that may write to them, unless this `execve` has requested the save
+    /// already.
     pub fn open_call(&mut self, trap: &mut Trap<'_>, begin: &Begin, prediction: &Prediction) {
         let (places, call) = (&trap.settings.config.places, trap.notification.id);
-        // If the session has a turn, the agent has guard's hooks, which save the databases themselves.
+        // Only a hook begins a turn. So if the session has one, the agent has guard's hooks, which save the databases
+        // themselves.
         let has_hooks =
             || begin.session.as_ref().is_some_and(|it| trap.settings.store.turns().current(it).is_some());
         let is_wanted = Databases::find(&places.store, &places.workspace).is_some()
@@ -70,7 +72,7 @@ impl DatabaseSaves {
         }
     }
 
-    /// Has the databases saved after `command`, which adds what it wrote to them to its operation.
+    /// Has the databases saved after `command`. That save adds the command's database changes to its operation.
     pub fn close_call(&mut self, command: &mut RunningCommand, front: &mut Front) {
         if let Some(key) = command.database_call.take() {
             let operation = Some(command.id.clone()).filter(|id| !id.is_empty());
@@ -78,14 +80,15 @@ impl DatabaseSaves {
         }
     }
 
-    /// Counts one save as finished. After the last, returns the calls that have waited, to be handled again.
+    /// Counts one save as finished. If it was the last, returns the `execve` calls that have waited, to be handled
+    /// again.
     pub fn finish_one(&mut self) -> Vec<Notification> {
         self.unfinished = self.unfinished.saturating_sub(1);
         if self.are_pending() { Vec::new() } else { std::mem::take(&mut self.held) }
     }
 
-    /// Finishes with the databases for a held `execve` that began no command after all, as when its process was killed
-    /// while it waited.
+    /// Requests the closing save for an `execve` that had the databases saved and then began no command, as when its
+    /// process was killed while it waited.
     pub fn close_if_unused(&mut self, call: u64, front: &mut Front) {
         let is_held = self.held.iter().any(|held| held.id == call);
         if !is_held && let Some(key) = self.take_key(call) {

@@ -15,6 +15,7 @@ use crate::platform::calls::PathArgument;
 use crate::platform::seccomp::Reply;
 use crate::store::Touch;
 
+/// Handles a system call that creates `target`, such as `mkdir` or an `open` with `O_CREAT`.
 pub fn create(trap: &mut Trap<'_>, target: &Target) -> Handled {
     if target.found.is_some() {
         let recorder = trap.operations[trap.operation].open_recorder();
@@ -29,6 +30,7 @@ pub fn create(trap: &mut Trap<'_>, target: &Target) -> Handled {
     Ok(())
 }
 
+/// Handles `unlink` and `rmdir`, and saves the file that is deleted.
 pub fn remove(state: &mut ChangeState, trap: &mut Trap<'_>, at: PathArgument, flags: i32) -> Handled {
     let target = state.target(trap, at)?;
     let found = target
@@ -61,6 +63,7 @@ pub fn remove(state: &mut ChangeState, trap: &mut Trap<'_>, at: PathArgument, fl
     Ok(recorder.saver().save_inode(&change_target)?)
 }
 
+/// Handles `rename`, and saves any file that it replaces.
 pub fn rename(
     state: &mut ChangeState,
     trap: &mut Trap<'_>,
@@ -147,7 +150,8 @@ fn rename_for_caller(
 ) -> Handled<bool> {
     let tag = trap.operations[trap.operation].tag;
     let is_possible = flags & !libc::RENAME_NOREPLACE == 0
-        // Editors refresh git's index just after a command has replaced it, and that must not look like an edit.
+        // Renames inside `.git` are left to the kernel. An editor may refresh git's index just after a command has
+        // replaced it, and an outcome that was recorded at once would make that refresh look like a later edit.
         && git::name_in_git_folder(&to.path).is_none()
         // If a signal could restart the call, its second attempt would find the source gone.
         && trap.settings.listener.get().is_some_and(|listener| listener.shields_from_signals)
@@ -168,6 +172,7 @@ fn rename_for_caller(
     Ok(true)
 }
 
+/// Handles `link`, which gives the file at `from` another hard link at `to`.
 pub fn link(state: &mut ChangeState, trap: &mut Trap<'_>, from: PathArgument, to: PathArgument) -> Handled {
     let to = state.target(trap, to)?;
     // A source with no name, such as a file opened with `O_TMPFILE`, counts as a new file and needs no lookup.

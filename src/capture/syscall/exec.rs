@@ -45,8 +45,8 @@ pub struct ExecHandler {
     pub program: Option<Caller>,
     pub database_saves: DatabaseSaves,
     cleared: ClearedProcesses,
-    /// The number of commands that the agent has started, from which each command gets a distinct tag for its
-    /// processes.
+    /// The number of commands that the agent has started, from which each command gets a distinct *tag*, the number
+    /// that marks its processes.
     commands_begun: u64,
 }
 
@@ -209,9 +209,9 @@ impl ExecHandler {
     /// Ends the operation of the last line that a person typed into a shell under `guard run`, and begins one for the
     /// next line.
     ///
-    /// The interactive shell itself carries the line's tag until its next prompt, so that its redirects count as the
-    /// line's, and the programs that it starts inherit the tag. The calling process is `guard shell-line`, which the
-    /// shell waits for.
+    /// The interactive shell itself carries the line's *tag*, the number that marks a command's processes, until its
+    /// next prompt, so that its redirects count as the line's, and the programs that it starts inherit the tag. The
+    /// calling process is `guard shell-line`, which the shell waits for.
     fn follow_line(&mut self, trap: &mut Trap<'_>, line: Line, cwd: PathBuf, env: &[OsString]) {
         let Some(shell) = self.program else { return };
         // The shell and `guard shell-line` both lose their tag, since a living process with that tag would keep the
@@ -219,7 +219,7 @@ impl ExecHandler {
         for process in [trap.caller, shell] {
             process.set_tag(0).or_log("take a line's tag off");
         }
-        // Several lines that are pasted at once have no prompt between them, and so no status.
+        // Several lines that are pasted at once have no prompt between them, so their exit status is not reported.
         let ending = if let Line::Ends(ending) = line { Some(ending) } else { None };
         let running = running_shells(trap.operations).next().map(|(index, _)| index);
         if let Some(index) = running {
@@ -242,6 +242,7 @@ impl ExecHandler {
     }
 }
 
+/// Shows `message`, and returns the reply that fails the `execve`.
 fn refuse_start(trap: &mut Trap<'_>, message: &str) -> Reply {
     // The caller is a child of the agent that was about to start a program, so writing to its stderr does not disturb
     // the agent's screen.
@@ -252,6 +253,7 @@ fn refuse_start(trap: &mut Trap<'_>, message: &str) -> Reply {
     Reply::Fail(libc::EPERM)
 }
 
+/// Returns whether the supervisor has enough free file descriptors to record one more command separately.
 fn has_room_for_command(operations: &Operations<Kernel>) -> bool {
     let needed = (operations.all().len() as u64 + 1) * DESCRIPTORS_PER_COMMAND + SPARE_DESCRIPTORS;
     getrlimit(Resource::Nofile).current.is_none_or(|limit| needed < limit)
@@ -264,7 +266,7 @@ pub fn retire_commands(operations: &mut Operations<Kernel>, settings: &Settings<
     }
 }
 
-/// Returns the pidfd of each shell that is still running, with the index of its operation.
+/// Returns the pidfd of each shell that is still running, with the index of its command in `operations`.
 pub fn running_shells(operations: &Operations<Kernel>) -> impl Iterator<Item = (usize, BorrowedFd<'_>)> {
     let running = operations.all().iter().enumerate().filter(|(_, command)| command.ended.is_none());
     running.filter_map(|(index, command)| Some((index, command.shell.as_ref()?.pidfd.as_fd())))

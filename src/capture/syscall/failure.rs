@@ -4,7 +4,7 @@ use std::io;
 
 /// Why the supervisor could not find the file that a call names.
 pub enum Unresolved {
-    /// The caller's memory or descriptors are closed to the supervisor.
+    /// The supervisor is not permitted to read the caller's memory or descriptors.
     Unreadable,
     /// The file exists, but at no path that the supervisor can use.
     OutOfReach,
@@ -26,7 +26,8 @@ pub fn unreadable<T>(error: io::Error) -> Result<Option<T>, Unresolved> {
 }
 
 /// Returns whether the error is the supervisor's own, such as a lack of descriptors or memory. The system call must
-/// then not pass unsaved. The other errors mean that the caller would fail in the same way, or has exited.
+/// then fail, since it would otherwise succeed with nothing saved. The other errors mean that the caller would fail in
+/// the same way, or has exited.
 pub fn is_own_failure(error: &io::Error) -> bool {
     use libc::{EACCES, EBADF, EFAULT, ELOOP, ENAMETOOLONG, ENOENT, ENOTDIR, EPERM, ESRCH};
     !matches!(

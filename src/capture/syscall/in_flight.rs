@@ -11,7 +11,7 @@ use crate::platform::seccomp::Notification;
 
 /// The longest that the supervisor waits for the kernel to finish a system call.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
-/// With more threads than this on record, the finished calls are swept out.
+/// Once the table has more threads than this, the calls that have finished are removed from it.
 const MOST_THREADS: usize = 512;
 
 /// The last system call that was let through for each thread, by thread id.
@@ -23,7 +23,7 @@ struct PendingCall {
     notification: Notification,
     /// The tag of the calling process, which says which command it belongs to.
     tag: Option<u64>,
-    /// When the call was let through. This is no later than the changes that were recorded for it.
+    /// When the call was let through. The time is taken before the call's paths are marked as touched in the log.
     at: Instant,
     /// The CPU time that the thread had spent outside the kernel when it was first seen running after the call.
     user_time: Option<u64>,
@@ -43,11 +43,13 @@ impl InFlight {
         self.0.remove(&tid);
     }
 
+    /// Returns when the oldest possibly unfinished call of the command with this `tag` was let through.
     pub fn oldest(&mut self, tag: Option<u64>) -> Option<Instant> {
         self.0.retain(|_, call| call.tag != tag || call.may_be_under_way());
         self.0.values().filter(|call| call.tag == tag).map(|call| call.at).min()
     }
 
+    /// Returns whether the thread's last call may still be unfinished.
     pub fn has(&mut self, tid: i32) -> bool {
         self.0.get_mut(&tid).is_some_and(PendingCall::may_be_under_way)
     }
@@ -77,6 +79,7 @@ impl PendingCall {
     }
 }
 
+/// Returns the CPU time that a thread has spent outside the kernel, in clock ticks.
 fn user_ticks(tid: i32) -> Option<u64> {
     let stat = std::fs::read(format!("/proc/{tid}/task/{tid}/stat")).ok()?;
     String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_whitespace().nth(11)?.parse().ok()

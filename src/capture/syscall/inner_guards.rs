@@ -19,7 +19,7 @@ use crate::platform::seccomp::Reply;
 pub struct InnerGuards {
     /// The id of each process that may write to the store, with a pidfd that tells when the process has exited.
     store_writers: Vec<(i32, OwnedFd)>,
-    /// Whether a hook has used the store since the agent's turn was last looked up.
+    /// Whether a hook has used the store since the last check, and so may have reported a new prompt.
     may_have_new_turn: bool,
 }
 

@@ -38,8 +38,8 @@ impl Kernel {
         Self { in_flight: InFlight::default(), store: store.clone(), workspace, close_events: None }
     }
 
-    /// Returns a descriptor that becomes ready when a watched file is closed, or when a rollback releases the
-    /// store.
+    /// Returns a descriptor that becomes ready when a watched file is closed, or when some process closes the store's
+    /// lock file, as a rollback does to wake the supervisor.
     pub fn close_events(&self) -> Option<BorrowedFd<'_>> {
         self.close_events.as_ref().map(AsFd::as_fd)
     }
@@ -67,6 +67,7 @@ impl Kernel {
         Ok(alive)
     }
 
+    /// Has inotify report the next time that a writer closes the file at `path`.
     fn try_watch(&mut self, path: &Path) -> io::Result<()> {
         let close_events = match &mut self.close_events {
             Some(close_events) => close_events,

@@ -64,7 +64,7 @@ pub use support::why_unavailable;
 /// time limits.
 const BURST: Duration = Duration::from_millis(5);
 
-/// The supervisor's side of syscall capture: it receives each trapped call, and hands it to the right handler.
+/// The supervisor's side of syscall capture: it receives each trapped call, and passes it to the handler for its kind.
 ///
 /// For a call that changes a file, `changes` finds the file, checks that the change is permitted, and has the caller's
 /// operation save the old version. The caller is stopped until the reply, so the file is always saved first.
@@ -201,8 +201,8 @@ impl<'a> Monitor<'a> {
 }
 
 impl Recording for Monitor<'_> {
-    /// Begins the first operation. For an agent, which may never change a file itself, this serves to prove that the
-    /// store can be written.
+    /// Begins the first operation. For an agent, which may never change a file itself, the operation serves to prove
+    /// that the store can be written.
     fn open(&mut self) -> Result<()> {
         if let (Role::Agent, Some(session)) = (self.settings.role, &self.settings.session) {
             self.session = self.settings.store.turns().hold_session(session).or_log("hold the session");

@@ -42,12 +42,13 @@ pub fn is_any_written_below(folder: &Path) -> bool {
     })
 }
 
-/// Returns whether the descriptor that a link in `/proc/PID/fd` stands for was opened for writing. The link's own mode
-/// shows that.
+/// Returns whether the descriptor behind a link in `/proc/PID/fd` was opened for writing, which the link's own mode
+/// shows.
 fn is_writable(link: &fs::DirEntry) -> io::Result<bool> {
     Ok(link.metadata()?.mode() & libc::S_IWUSR != 0)
 }
 
+/// Returns the file behind one link in `/proc/PID/fd`, if it is a regular file that is open for writing.
 fn held_through(caller: Caller, link: &fs::DirEntry) -> io::Result<Option<HeldFile>> {
     if !is_writable(link)? {
         return Ok(None);

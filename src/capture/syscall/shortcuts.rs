@@ -31,8 +31,8 @@ pub fn is_worth_swapping(file: &Stat) -> bool {
         && file.mode & (libc::S_ISUID | libc::S_ISGID) == 0
 }
 
-/// Moves a big file to the trash before it is truncated, and puts an empty file with the same metadata in its
-/// place.
+/// Moves a big file to the trash before it is truncated, and puts an empty file with the same metadata in its place.
+/// Returns false, and changes nothing, if the swap could be noticed or is not possible.
 pub fn swap_inode(recorder: &mut Recorder, change_target: &ChangeTarget<'_>) -> io::Result<bool> {
     let (Some(old), Some(folder)) = (change_target.found, change_target.path.parent()) else {
         return Ok(false);
@@ -104,12 +104,14 @@ pub fn remove_trees_at_once(
         }
     }
     if has_moved_any {
-        // A later write to a file in the trashed tree is recognised by an mtime after the move, so the clock that
-        // stamps files must tick first.
+        // A later write to a file in the trashed tree is recognised by an mtime after the move. File times advance in
+        // ticks of a few milliseconds, so the next tick is awaited.
         clock::await_tick();
     }
 }
 
+/// Returns whether the folder is worth moving to the trash in one rename, and whether that has the same effect as `rm
+/// -r` would.
 fn may_remove_whole(state: &mut ChangeState, trap: &Trap<'_>, target: &Target) -> bool {
     let (path, tripwires) = (&target.path, &trap.operations[trap.operation].tripwires);
     let has_mounts =
@@ -121,7 +123,8 @@ fn may_remove_whole(state: &mut ChangeState, trap: &Trap<'_>, target: &Target) -
         && state.may_act_for(trap, target)
         && is_big_and_removable(path)
         && !has_mounts()
-// Only a file that is deleted by itself can be marked as open, so that an undo keeps what is written to it later.
+// An undo keeps what a program writes to a deleted file, but only if the file was deleted by itself and not with a
+// whole tree.
 && !open_files::is_any_written_below(path)
         && trap.settings.listener.get().is_some_and(|listener| listener.is_waiting(trap.notification.id))
 }

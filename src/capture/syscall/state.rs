@@ -20,8 +20,8 @@ const REMEMBERED_THREADS: usize = 32;
 /// Tracks which threads have exactly the supervisor's permissions. Only for such a thread may the supervisor make a
 /// change itself, such as moving a file to the trash in place of an `unlink`.
 pub struct SameCredentials {
-    /// Whether the command runs in a sandbox, or any of its processes has used Landlock. Another process cannot see
-    /// such limits, so from then on no thread counts as having the supervisor's permissions.
+    /// Whether the command runs in a sandbox, or any of its processes has used Landlock. The supervisor cannot see
+    /// which thread has such limits, so from then on no thread counts as having the supervisor's permissions.
     confined: bool,
     own: Option<Vec<String>>,
     known: Vec<(Caller, bool)>,
@@ -32,6 +32,7 @@ impl SameCredentials {
         Self { confined, own: None, known: Vec::new() }
     }
 
+    /// Clears the cache. Call this when a thread may have changed its credentials.
     pub fn forget(&mut self) {
         self.known.clear();
     }
@@ -81,8 +82,8 @@ impl ChangeState {
         }
     }
 
-    /// Finds the file that a system call's path argument names. It ends the handling early for a path that needs no
-    /// recording, such as `/dev/null`.
+    /// Finds the file that a system call's path argument names. Returns [`PASS`], which lets the call go on, for a path
+    /// that needs no recording, such as `/dev/null`.
     pub fn target(&mut self, trap: &mut Trap<'_>, at: PathArgument) -> Handled<Target> {
         let text = lookup::text(trap, at)?;
         if (text == "/dev/null" || text == "/dev/tty")

@@ -55,8 +55,8 @@ pub struct Trap<'t> {
 }
 
 impl Trap<'_> {
-    /// Shows a message at once. The guard process that the user started prints it. Under an agent, or if that process
-    /// has gone, the message goes to the calling command's stderr.
+    /// Shows a message at once, through the guard process that the user started. Under an agent, or if that process has
+    /// gone, the message is also written to the calling command's stderr.
     pub fn tell(&mut self, message: &str) {
         self.front.warn(message);
         let under_agent = self.settings.role == Role::Agent;

@@ -143,7 +143,7 @@ impl Index {
         Ok(())
     }
 
-    /// Appends entries to `recent`. The caller must hold the [`Appender`](super::pack::Appender).
+    /// Appends entries to `recent`. The caller must hold the [`Appender`](super::pack::Appender) lock.
     pub fn add(&mut self, folder: &Path, entries: &[(Hash, Location)], syncs: bool) -> io::Result<()> {
         self.refresh(folder)?;
         let bytes: Vec<u8> = entries.iter().flat_map(|(hash, at)| encode(*hash, *at)).collect();

@@ -2,8 +2,8 @@
 //!
 //! A small file is one compressed *object* in a *pack* file. A large file is cut into content-defined chunks, each of
 //! which is an object, and the file's own object lists those chunks. So a row added to a database costs one new chunk.
-//! A huge file that can be cloned, or a git pack that can be hard-linked, is kept as a *plain* file instead. Every read
-//! checks the hash.
+//! A huge file that can be cloned, or a git pack that can be hard-linked, is kept outside the packs, as a *plain* file.
+//! Every read checks the hash.
 
 mod index;
 mod pack;
@@ -209,6 +209,7 @@ impl ContentStore {
         list.chunks.iter().try_for_each(|(offset, hash)| visit(*offset, &self.read(*hash)?))
     }
 
+    /// Reads and checks the object with this hash.
     fn object(&self, hash: Hash) -> io::Result<Object> {
         let read = || self.object_at(hash, self.locate(hash).ok_or_else(missing)?);
         // Another process may have added the object, or a clean-up may have moved it to another pack.

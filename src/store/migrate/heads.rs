@@ -1,4 +1,4 @@
-//! Converts the heads of old operations, newest first.
+//! Converts the *heads* of old operations, which are the files that say what ran, newest first.
 //!
 //! The old formats made one rollback for each operation that was undone, and grouped the rollbacks of one command into
 //! a *batch*. A redo took the place of the operation that it brought back. In the current format a batch is one
@@ -31,7 +31,8 @@ use crate::store::{
 };
 use crate::text::bytes_json::Bytes;
 
-/// What an old rollback or redo undid: one `target` operation, whose original command is `origin`.
+/// What an old rollback or redo undid. `target` is the operation that it reversed, which may itself be a rollback.
+/// `origin` is the command at the start of that chain.
 #[derive(Clone, Deserialize)]
 struct OldReverts {
     target: OperationId,
@@ -222,8 +223,8 @@ fn merge_batch(linked: &mut BTreeMap<OperationId, OldOperation>, batch: &[&Opera
     };
 }
 
-/// Returns whether the operation is in effect. It is not if it has a full rollback that is itself in effect, so an even
-/// number of rollbacks of rollbacks leaves it in effect.
+/// Returns whether the operation is in effect. The operation may have a full rollback, which may have its own, and so
+/// on. An even number of those leaves the operation in effect.
 fn is_in_effect(linked: &BTreeMap<OperationId, OldOperation>, id: &OperationId) -> bool {
     let undoer = |id: &&OperationId| Some(&linked.get(*id)?.reversals.iter().find(|it| !it.partly)?.by);
     std::iter::successors(Some(id), undoer).take(linked.len() + 1).count() % 2 == 1

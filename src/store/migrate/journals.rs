@@ -49,6 +49,7 @@ pub struct Later {
     moves: Vec<(PathBuf, PathBuf)>,
 }
 
+/// Copies the old content that one operation's journal refers to into the content store.
 struct Converter<'a> {
     store: &'a Store,
     writer: &'a Writer,
@@ -128,7 +129,7 @@ fn apply(
     }
     let record = Record::deserialize(json).ok()?;
     log_state.apply(&record)?;
-    // Format 1 has the hash of a written file in the journal.
+    // Format 1 kept the hash of a written file in the journal.
     let (node, state, old_state) = match &record {
         Record::Seen(_, Some(node), Some(state)) => (*node, state, &json["seen"][2]),
         Record::Found(_, state) => (NodeId::at(log_state.nodes.len() - 1), state, &json["found"][1]),

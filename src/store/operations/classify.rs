@@ -1,4 +1,5 @@
-//! Tells whether a change is to work, to build output, or to a cache that other projects share.
+//! Tells whether a change is to *work* (any file that a person would miss), to build output, or to a cache that other
+//! projects share.
 
 use std::path::Path;
 
@@ -34,8 +35,8 @@ impl<'a> ChangeClassifier<'a> {
         value
     }
 
-    /// Returns whether the operation meant to change `path`, which lies in the shared `cache`. `takes_away` says whether the
-    /// change deletes or moves the file.
+    /// Returns whether the operation meant to change `path`, which lies in the shared `cache`. `takes_away` says
+    /// whether the change deletes or moves the file.
     fn is_on_purpose(&self, path: &Path, cache: &Path, takes_away: bool) -> bool {
         if !matches!(self.begin.kind, Kind::Exec | Kind::Edits) {
             return true;

@@ -25,7 +25,8 @@ pub struct Head {
     pub id: OperationId,
     pub begin: Begin,
     file: File,
-    /// The length that the file has if no other process has appended to it.
+    /// The file's length after this process's last write. A greater length means that another process has appended to
+    /// it.
     length: u64,
 }
 
@@ -102,8 +103,8 @@ impl Head {
         self.file.set_modified(std::time::SystemTime::now()).or_log("date a head");
     }
 
-    /// Closes the operation with a summary of all its `changes`. `span` has the stamps of the first and the last
-    /// change.
+    /// Closes the operation with a summary of all its `changes`. `span` has the positions of the first and the last of
+    /// them in the store's order of changes.
     pub fn close(
         &mut self,
         store: &Store,

@@ -1,4 +1,5 @@
-//! The events that an operation's head consists of, and the [`Operation`] that is read from them.
+//! The events in an operation's *head*, which is the file that says what ran and what has become of it, and the
+//! [`Operation`] that is read from them.
 //!
 //! The serialised types here are part of the store's format. Fields and variants may be added, but the existing ones
 //! must not change.
@@ -20,6 +21,7 @@ use crate::store::version::is_default;
 use crate::store::{OperationId, SessionId, Stamp, TurnId, lines};
 use crate::text::bytes_json::{self, Bytes};
 
+/// What made an operation's changes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
@@ -75,8 +77,8 @@ pub struct Begin {
     pub is_edit_tool: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub side_effects: Vec<SideEffect>,
-    /// The paths that the command names, and that lie in a shared cache such as `~/.npm` or contain one. An undo restores
-    /// a shared cache only at these paths.
+    /// The paths that the command names, and that lie in a shared cache such as `~/.npm` or contain one. An undo
+    /// restores a shared cache only at these paths.
     #[serde(default, with = "bytes_json::list", skip_serializing_if = "Vec::is_empty")]
     pub named_cache_paths: Vec<PathBuf>,
     /// What the operation undoes, if it is a rollback or a redo.
@@ -216,7 +218,8 @@ pub enum Event {
     Reinstated(OperationId),
     /// The saved data for these paths was deleted. An empty list means all paths.
     Expired(Vec<Bytes>),
-    /// The stamps at which the operation's first change began, and at which its last change was observed.
+    /// When the operation's first change began, and when the result of its last change was recorded, as positions in
+    /// the store's order of changes.
     Span(Stamp, Stamp),
     /// A named value that a later version of guard adds, and that a reader may ignore.
     Optional(String, serde_json::Value),
@@ -269,9 +272,10 @@ pub struct Operation {
     pub damaged_lines: usize,
     /// The workspace's recorded path, if the workspace has been renamed since. All other paths here are current.
     pub moved_from: Option<PathBuf>,
-    /// Whether another project now has the workspace's path, so that the operation's paths do not apply to it.
+    /// Whether another project now has the workspace's path. The operation's paths then lead to that project's files,
+    /// and must not be used.
     pub is_foreign: bool,
-    /// The stamps of the first and the last change.
+    /// The positions of the operation's first and last change in the store's order of changes.
     pub span: Option<(Stamp, Stamp)>,
 }
 
@@ -402,6 +406,7 @@ impl Operation {
         self.expired.iter().any(|path| path.parent().is_none())
     }
 
+    /// Returns whether a clean-up has deleted what the operation saved of `path`.
     pub fn has_expired_at(&self, path: &Path) -> bool {
         self.expired.iter().any(|expired| path.starts_with(expired))
     }
@@ -416,7 +421,8 @@ impl Operation {
         self.span.map_or_else(|| Stamp::of_time(self.begin.at), |(first, _)| first)
     }
 
-    /// Returns the stamp at which the operation's last change was observed.
+    /// Returns the position in the store's order of changes at which the result of the operation's last change was
+    /// recorded.
     pub fn last_change(&self) -> Stamp {
         let by_time = || Stamp::of_time(self.ended.or(self.interrupted).unwrap_or_else(Time::now));
         self.span.map_or_else(by_time, |(_, last)| last)

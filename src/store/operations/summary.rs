@@ -1,4 +1,5 @@
-//! What an operation changed, in numbers. The head holds this summary, so that listing the history reads no journal.
+//! What an operation changed, in numbers. The summary is stored with the operation, so that `guard log` need not read
+//! each operation's list of changes.
 
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -13,8 +14,8 @@ use crate::disk::{content, git};
 use crate::platform::metadata::allocated_bytes;
 use crate::store::{Author, Begin, PathChange, Store, Threshold, Version};
 
-/// The counts of an operation's reported changes. The first six fields count the changes of each kind, and a file that
-/// was both moved and edited counts as `moved` and as `modified`.
+/// The counts of those changes of an operation that are shown to the user. The first six fields count the changes of
+/// each kind, and a file that was both moved and edited counts as `moved` and as `modified`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Summary {
@@ -97,7 +98,7 @@ impl Summary {
         let change_classifier = ChangeClassifier::new(begin, &classifier);
         for change in changes {
             for folder in change.paths().map(|path| path.parent().unwrap_or(path)) {
-                // Only reported changes count towards `root`.
+                // Only changes that are shown to the user count towards `root`.
                 if change.is_reported() {
                     let root = root.get_or_insert_with(|| folder.to_owned());
                     while !is_within(folder, root) && root.pop() {}

@@ -33,8 +33,8 @@ pub struct WorkspaceLocator {
 
 #[derive(Debug, Default)]
 struct Cache {
-    /// When the cache was filled, in seconds since 1970. The cache is valid only during that second, because the
-    /// timeline and the MCP server run for hours.
+    /// When the cache was filled, in seconds since 1970. The cache is valid only during that second, because some guard
+    /// processes, such as the MCP server, run for hours.
     second: i64,
     /// What has become of each workspace, by its recorded path and identity.
     places: FxHashMap<(PathBuf, Identity), Place>,
@@ -114,6 +114,7 @@ pub fn moved_workspace(store: &Store, recorded: &Path, identity: Identity) -> Op
     if let Place::MovedTo(path) = place_of(store, recorded, identity) { Some(path) } else { None }
 }
 
+/// Finds out what has become of the workspace with `identity`, which used to be at `recorded`.
 fn place_of(store: &Store, recorded: &Path, identity: Identity) -> Place {
     let found = Identity::of(recorded);
     if found.is_some_and(|found| !identity.is_surely_not(found)) {

@@ -21,7 +21,7 @@ const IDLE_SNAPSHOT: Duration = Duration::from_secs(7 * 24 * 3600);
 /// A snapshot that was used within this time is not deleted to reach `min_free`.
 const SNAPSHOT_IN_USE: Duration = Duration::from_secs(3600);
 
-/// The part of one holder's data that expires.
+/// The part of the data of one [`Holder`] (an operation, a snapshot or a checkpoint) that expires.
 pub struct Expiring {
     /// Indexes into [`Holder::groups`].
     pub groups: Vec<usize>,
@@ -35,7 +35,8 @@ pub struct ExpiryPlan<'a> {
     holders: &'a [Holder],
     /// What expires, by the holder's index in the inventory.
     pub expiring: BTreeMap<usize, Expiring>,
-    /// The holders that would have expired but for their pin, by their index in the inventory.
+    /// The holders that would have expired if they were not protected, each with the reason, by their index in the
+    /// inventory.
     pub pinned: BTreeMap<usize, Pin>,
     /// How many links to each hard-linked inode would remain in the trash.
     links: FxHashMap<(u64, u64), u32>,
@@ -108,8 +109,8 @@ impl<'a> ExpiryPlan<'a> {
             is_older(holder.at, if is_snapshot { limits.max_age.min(IDLE_SNAPSHOT) } else { limits.max_age })
         };
         self.expire_while(Cause::MaxAge, is_old, |_| true);
-        // If pinned data alone exceeds `max_size`, no deletion can meet the limit. `max_size` then applies to the
-        // unpinned data alone.
+        // If the pinned data, which no limit may delete, alone exceeds `max_size`, no deletion can meet the limit.
+        // `max_size` then applies to the unpinned data alone.
         let pinned = self.pinned_bytes();
         let goal =
             if pinned > limits.max_size { pinned.saturating_add(limits.max_size) } else { limits.max_size };
@@ -252,6 +253,8 @@ impl<'a> ExpiryPlan<'a> {
     }
 }
 
+/// Returns whether `holder` is one of `snapshots`, or an operation that `filter` selects. With no filter, every holder
+/// is selected.
 fn is_selected(holder: &Holder, filter: Filter<'_>, snapshots: &[SnapshotDir]) -> bool {
     let is_named = matches!(&holder.kind, HolderKind::Snapshot(dir) if snapshots.contains(dir));
     is_named || filter.is_none_or(|filter| holder.operation.as_ref().is_some_and(filter))

@@ -80,7 +80,7 @@ impl<'a> Marker<'a> {
         Self { store, marks: Marks::default(), lacks_needed_content: false }
     }
 
-    /// Marks a file that may not be stored. Returns the newly marked bytes, or `None` if the file is not stored.
+    /// Marks a file as in use, if it is stored. Returns the newly marked bytes, or `None` if the file is not stored.
     fn mark(&mut self, hash: Hash) -> Option<u64> {
         self.marks.mark(&self.store.content, hash)
     }
@@ -138,7 +138,7 @@ impl<'a> Marker<'a> {
     }
 
     /// Marks an operation's content. Returns whether the operation is closed and has no write-ahead log, so that it
-    /// cannot come to refer to more content.
+    /// will never refer to further content.
     fn operation(&mut self, id: &OperationId) -> io::Result<bool> {
         let store = self.store;
         let operation = match Operation::read(id, &store.head_path(id)) {
@@ -214,8 +214,8 @@ fn hashes_in(path: &Path) -> io::Result<Vec<Hash>> {
         .collect())
 }
 
-/// Adds the size of each holder's data in the content store to the holder's groups. `holders` must be sorted oldest
-/// first. Content that a named checkpoint needs is charged to no holder.
+/// Works out how much of the content store each holder accounts for, and adds that to the holder's size. `holders` must
+/// be sorted oldest first. Content that a named checkpoint needs is charged to no holder.
 pub fn charge(store: &Store, holders: &mut [Holder]) {
     let mut marker = Marker::new(store);
     marker.permanent_records().or_log("read the checkpoints");
@@ -230,7 +230,7 @@ pub fn charge(store: &Store, holders: &mut [Holder]) {
     let stored = parallel::map(holders.iter().collect(), compact);
 
     // The first holder to mark an object is charged for it. So holders go in the reverse order of expiry: the user's
-    // files before derived data, then pinned before unpinned, then newest first.
+    // files before build output and caches, then pinned before unpinned, then newest first.
     let mut order: Vec<usize> = (0..holders.len()).rev().collect();
     order.sort_by_key(|at| holders[*at].pin.is_none());
     for (derived, at) in

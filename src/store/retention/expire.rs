@@ -1,6 +1,6 @@
-//! Deletes saved data in an order that is safe against a kill at any point. First the operation's head records that the
-//! data has expired. Then each item is renamed to a `.gone` name, where no rollback looks for it. Only then is the item
-//! deleted, which needs no lock.
+//! Deletes saved data in an order that is safe against a kill at any point. First an event in the operation's head file
+//! records that the data has expired. Then each item is renamed to a `.gone` name, where no rollback looks for it. Only
+//! then is the item deleted, which needs no lock.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -22,7 +22,7 @@ use crate::text::escape::escape;
 
 /// The extension of an expired item that has been renamed, and is waiting to be deleted.
 const GONE: &str = "gone";
-/// The lock is released after this many renames, so that a waiting rollback gets it within milliseconds.
+/// The store's lock is released after this many renames, so that a waiting rollback gets it within milliseconds.
 const RENAMES_PER_LOCK: usize = 256;
 /// The most paths in an `Expired` event. `guard log` reads every head, so a longer list is shortened by replacing paths
 /// with their parent folders.
@@ -90,7 +90,7 @@ fn items_of(store: &Store, holder: &Holder, expiring: &Expiring) -> (Vec<Expired
     }
     let stored =
         holder.operation.iter().flat_map(|operation| content::stored_versions_of(store, operation)).flatten();
-    // Data in the content store belongs to the groups of folder 0.
+    // Data in the content store expires together with folder 0, the operation's folder in the store's own trash.
     paths.extend(stored.filter(|stored| is_expiring(0, stored.is_derived)).map(|stored| stored.original));
     while paths.len() > MOST_PATHS {
         let deepest = paths.iter().map(|path| path.iter().count()).max().unwrap_or(0);

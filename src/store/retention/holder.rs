@@ -8,8 +8,8 @@ use crate::disk::Time;
 use crate::store::snapshots::SnapshotDir;
 use crate::store::{Operation, OperationId, Progress, Store};
 
-/// The length of an operation's head, and the mtimes of its trash folders. A fingerprint changes whenever files leave
-/// the trash, which shows that the cached sizes are stale.
+/// The length of an operation's head file, and the mtimes of its trash folders. A fingerprint changes whenever files
+/// leave the trash, which shows that the cached sizes are stale.
 pub type Fingerprint = (u64, Vec<Time>);
 
 /// What kind of thing a [`Holder`] is.
@@ -22,8 +22,8 @@ pub enum HolderKind {
 
 /// Something that holds saved data in the store: an operation, a snapshot or a prompt's checkpoint.
 ///
-/// A holder's data is divided into groups, and a clean-up expires one [`Group`] at a time. The limits never expire a
-/// holder that has a `pin`.
+/// A holder's data is divided into groups, and a clean-up expires one [`Group`] at a time. A holder that has a `pin` is
+/// kept even if the store is over its limits.
 pub struct Holder {
     pub kind: HolderKind,
     /// The operation's id. It is empty for other kinds of holder.
@@ -81,8 +81,8 @@ impl Holder {
         !self.in_trash.is_empty() || self.operation.as_ref().is_some_and(has_saved)
     }
 
-    /// Adds data in the content store to the holder. Such data counts as part of the matching group in the store's own
-    /// trash.
+    /// Adds data in the content store to the holder. The data joins the group of the same kind, the user's files or
+    /// derived data, in the store's own trash.
     pub fn add(&mut self, content: Group) {
         match self.groups.iter_mut().find(|group| (group.folder, group.derived) == (0, content.derived)) {
             Some(group) => {

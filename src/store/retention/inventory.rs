@@ -44,8 +44,8 @@ pub struct Inventory {
     pub failures: Vec<String>,
 }
 
-/// One line of the `sizes` cache file: an operation's measured groups, which are valid while its fingerprint is
-/// unchanged.
+/// One line of the `sizes` cache file: the measured sizes of an operation's trash folders, which are valid while the
+/// [`Fingerprint`] is unchanged.
 #[derive(Serialize, Deserialize)]
 struct Sizes(OperationId, Fingerprint, Vec<Group>);
 

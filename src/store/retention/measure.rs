@@ -16,8 +16,8 @@ use crate::store::{Operation, Progress, Store};
 /// The unit of expiry. What an operation keeps in one trash folder forms up to two groups: the user's own files, and
 /// derived data.
 ///
-/// Derived data is build output and caches, which a tool can make again, so it expires first. Data in the content store
-/// counts towards the groups of folder 0.
+/// Derived data is build output and caches, which a tool can make again, so it expires first. An operation's data in
+/// the content store counts towards the groups of folder 0, its folder in the store's own trash.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Group {
     /// The index of the group's trash folder in [`Holder::folders`](super::holder::Holder::folders).

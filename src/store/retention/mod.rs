@@ -29,8 +29,8 @@ use crate::disk::Time;
 use crate::error::{Error, ErrorKind, Result};
 use crate::platform::outer;
 
-/// Selects the operations whose saved data is meant. `None` selects all saved data, including data that belongs to no
-/// readable operation.
+/// Selects the operations whose saved data is to be measured or deleted. `None` selects all saved data, including data
+/// that belongs to no readable operation.
 pub type Filter<'a> = Option<&'a dyn Fn(&Operation) -> bool>;
 
 /// An amount of saved data. `bytes` is space on disk, with each inode counted once.

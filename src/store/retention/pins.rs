@@ -1,4 +1,5 @@
-//! Pins the saved data that the limits must not delete. People undo whole sessions, so a pin covers a whole session.
+//! *Pins* the saved data that a clean-up must keep even if the store is over its limits. People undo whole sessions, so
+//! a pin covers a whole session.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -61,6 +62,7 @@ fn unit_of(operation: &Operation) -> SessionId {
     }
 }
 
+/// Returns whether a `guard run` has locked the session, or else whether the session has had a prompt recently.
 fn is_running(store: &Store, session: &SessionId) -> bool {
     let held = store.turns().session_file(session, "held");
     if held.exists() {

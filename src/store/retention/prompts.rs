@@ -9,6 +9,7 @@ use super::{Filter, is_older};
 use crate::error::OrLog;
 use crate::store::{Store, Turn};
 
+/// Deletes the text and the checkpoint of each prompt that is older than `max_age`.
 pub fn forget_old(store: &Store, max_age: Duration) {
     forget(store, |turn| is_older(turn.at, max_age));
 }

@@ -23,8 +23,8 @@ const DAY: u64 = 86_400;
 const LISTED_AFTER_EXPIRY: Duration = Duration::from_secs(7 * DAY);
 /// How long to keep an operation whose trash is on an unplugged disk, since only its head records where that trash is.
 const WAIT_FOR_DISK: Duration = Duration::from_secs(365 * DAY);
-/// The least space that heads and journals may take. Their budget is otherwise a tenth of `max_size`, and is separate
-/// from `max_size`.
+/// The records of operations have a budget of their own, on top of `max_size`. It is a tenth of `max_size`, and at
+/// least this many bytes.
 const LEAST_BUDGET: u64 = 64 << 20;
 /// The store's lock is released after this many operations, so that a waiting rollback gets it soon.
 const FORGOTTEN_PER_LOCK: usize = 256;
@@ -76,6 +76,8 @@ fn too_old_or_many<'a>(limits: &StoreConfig, entries: &'a [OperationRecords]) ->
     removed
 }
 
+/// Deletes the records of the operations in `batch`, unless a rollback needs them by now, and adds their number to
+/// `count`.
 fn forget(store: &Store, batch: &[&OperationRecords], count: &mut u64) -> Result<()> {
     let _lock = store.lock()?;
     let needed = needed_by_unfinished_rollbacks(store)?;

@@ -46,8 +46,8 @@ pub fn clean_up_if_due(store: &Store, config: &Config) {
     }
 }
 
-/// The lock that lets only one clean-up run at a time. It locks the `tally` file, so it does not block rollbacks, which
-/// take [`Store::lock`].
+/// The lock that lets only one clean-up run at a time. It is a lock on the `tally` file, which counts the bytes saved
+/// since the last clean-up. So it does not block rollbacks, which take [`Store::lock`].
 pub struct CleanupLock(File);
 
 impl CleanupLock {

@@ -28,7 +28,8 @@ impl BuildOutput {
     /// Returns whether `folder` is big build output, or is inside such output. `root` is the scan root.
     pub fn is_left_out(&mut self, root: &Path, folder: &Path) -> bool {
         let Value::BuildOutput(build) = self.classifier.value(folder, true) else { return false };
-        // If the scan root is itself inside the build folder, a command names that part of it, so the part is saved.
+        // A scan root inside a build folder is a path that a command names, as in `rm -r node_modules/x`, so that path
+        // is saved.
         build.starts_with(root) && *self.is_big.entry(build).or_insert_with_key(|it| limits::is_big(it))
     }
 

@@ -1,4 +1,5 @@
-//! Finds what differs between two snapshots, leaving out the changes that are already recorded as operations.
+//! Finds what differs between two snapshots, leaving out the changes that are already recorded as operations. A *stamp
+//! order* here is a position in the store's order of all changes.
 
 use std::path::{Path, PathBuf};
 
@@ -23,7 +24,8 @@ pub struct Difference<'a> {
     since: u64,
 }
 
-/// Whether the snapshots cover a track's first path and its last path.
+/// Whether the snapshots cover the path that a file had before its recorded changes (`origin`), and its path after
+/// them.
 struct Covered {
     origin: bool,
     path: bool,
@@ -41,6 +43,7 @@ impl<'a> Difference<'a> {
         difference
     }
 
+    /// Adds every path that differs between two trees of one scan root to `before` and `after`.
     fn compare(&mut self, old: &Tree, new: &Tree) {
         let to_enter = folders_to_enter(old, new);
         let mut pending = vec![(PathBuf::new(), old.root.clone(), new.root.clone(), false)];
@@ -133,11 +136,12 @@ impl<'a> Difference<'a> {
         self.after.take_below(path);
     }
 
-    /// Removes the differences that `tracks` explain. The tracks are the changes that have been recorded since the
-    /// earlier snapshot. Each file's earlier version is replaced by the version that its track left, so that only later
-    /// changes remain.
+    /// Removes the differences that `tracks` explain. A [`Track`] is all that the operations recorded since the earlier
+    /// snapshot did to one file. Each file's earlier version is replaced by the version that its track left, so that
+    /// only later changes remain.
     ///
-    /// Returns the unrecorded changes that happened before a track began, or between two of its runs.
+    /// Returns the unrecorded changes that happened before a file's first recorded change, or between two of its
+    /// recorded changes.
     pub fn account_for(&mut self, tracks: &[Track], earlier: &Position, later: &Position) -> Vec<PathChange> {
         let cover = |track: &Track| Covered {
             origin: self.insert_from_trees(&track.origin),
@@ -231,9 +235,9 @@ fn is_same(was: &Entry, now: &Entry) -> bool {
     if was.stat.is_dir() { own(was) == own(now) && was.xattrs == now.xattrs } else { was.is_like(now) }
 }
 
-/// Returns the changes that nobody recorded before each run of `track`. `seen` is the file's version in the earlier
-/// snapshot, whose scan ended at the stamp order `since`. A run that began before `since` is skipped, because `seen`
-/// may be newer than that run.
+/// Returns the changes that nobody recorded before each *run* of `track`. A run is a series of recorded changes to the
+/// file with no other edit in between. `seen` is the file's version in the earlier snapshot, whose scan ended at the
+/// stamp order `since`. A run that began before `since` is skipped, because `seen` may be newer than that run.
 fn unrecorded_changes(track: &Track, seen: Option<&Version>, since: u64) -> Vec<PathChange> {
     let outcomes = track.runs.iter().map(|run| (run.after.as_ref(), run.order.1.saturating_add(1)));
     let starts = [(seen, since)].into_iter().chain(outcomes).zip(&track.runs);

@@ -99,8 +99,8 @@ pub fn thaw(hash: Hash, content: &ContentStore) -> io::Result<Vec<Tree>> {
 }
 
 /// Calls `visit` with the hash of every folder and file in the frozen trees. A folder that is already in `marks` is
-/// skipped with its contents, so `visit` must add each hash to `marks`. Returns false if part of the trees cannot be
-/// read.
+/// skipped with its contents, so `visit` must add each hash to `marks` for shared folders to be read only once. Returns
+/// false if part of the trees cannot be read.
 pub fn each_hash(
     hash: Hash,
     content: &ContentStore,

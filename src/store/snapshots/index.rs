@@ -26,9 +26,9 @@ type TableEntry = (Totals, Range<usize>);
 /// changes the snapshot does not include.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Position {
-    /// A stamp taken just before the scan.
+    /// The position in the store's order of changes just before the scan.
     pub began: Stamp,
-    /// A stamp taken just after the scan.
+    /// The position in the store's order of changes just after the scan.
     pub ended: Stamp,
     /// The newest operation in the store's index when the scan began.
     pub newest: Option<OperationId>,

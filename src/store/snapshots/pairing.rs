@@ -19,15 +19,16 @@ use crate::store::{PathChange, Store, Version};
 /// The largest old size at which a file that has grown is read again, to see whether it was only appended to.
 const LARGEST_CHECKED_FOR_APPEND: u64 = 16 << 20;
 
+/// The state of the matching: what is left of the earlier snapshot, and the folders that have been found to have moved.
 struct Pairing {
     /// The earlier versions that have not been matched yet.
     before: PathMap<(Version, u64)>,
     moves: FolderMoves,
 }
 
-/// Returns the changes that lead from `before` to `after`. Each earlier version comes with the stamp order at which it
-/// was seen, and `seen` is that order for all later versions. Files are matched by inode, then by path, then by
-/// content.
+/// Returns the changes that lead from `before` to `after`. Each earlier version comes with its *stamp order*, the
+/// position in the store's order of changes at which it was seen, and `seen` is that position for all later versions.
+/// Files are matched by inode, then by path, then by content.
 pub fn pair(
     before: PathMap<(Version, u64)>,
     after: PathMap<Version>,
@@ -60,7 +61,7 @@ pub fn pair(
         let change = PathChange { from, ..PathChange::between(path, Some(old), Some(new), (since, seen)) };
         changes.extend(classify(change, has_moved, store));
     }
-    // A file in a folder that is now left out may still be there, so its deletion is not reported.
+    // A file in a folder that the later snapshot leaves out may still be there, so its deletion is not reported.
     let left_out = changes.iter().filter(|change| change.after.as_ref().is_some_and(Version::is_tree));
     let left_out: PathMap<()> = left_out.map(|change| (change.path_before().to_owned(), ())).collect();
     let deletion = |(path, (old, since))| {
@@ -199,7 +200,8 @@ fn classify(mut change: PathChange, has_moved: bool, store: &Store) -> Option<Pa
         () if change.rewritten && has_only_grown(old, new, &change.path) => Some(ChangeKind::Append),
         () if change.rewritten => Some(ChangeKind::Modify),
         () if has_new_metadata => Some(ChangeKind::Metadata),
-        // Only the link count changed. The change is kept so that an undo can link the lost names to this file again.
+        // Only the link count changed. The change is kept so that an undo can restore the deleted hard links as links
+        // to this file.
         () if is_linked && was.links != now.links => None,
         () => return None,
     };

@@ -39,7 +39,7 @@ pub struct Rules<'a> {
 /// The kinds of scan root. The kind decides how much below a root is saved.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ScanRootKind {
-    /// Each root is a project, with build output of its own.
+    /// Each root is a project's folder, and is saved except for its big build output.
     Workspaces,
     /// Each root is a path that a command is expected to change. The root is saved if it fits in the store.
     Named,

@@ -26,8 +26,8 @@ use crate::text::bytes_json::Bytes;
 const BATCH: usize = 32;
 /// A folder of up to this many entries is first checked as a whole, on one thread.
 const SMALL_FOLDER: usize = 512;
-/// A scan may read files and find them unchanged, as with files that were modified just before the previous scan. Up to
-/// this many bytes, reading them again next time is cheaper than writing a new index file.
+/// A scan may read files and find them unchanged, as with files that were modified just before the previous scan. If it
+/// read no more than this many bytes, reading them again next time is cheaper than storing a new snapshot.
 const CHEAP_TO_READ_AGAIN: u64 = 1 << 20;
 
 /// The result of [`scan`].
@@ -79,6 +79,7 @@ struct Folder {
 }
 
 impl Scanner<'_> {
+    /// Scans the root and everything below it, and returns the new tree.
     fn tree(self, spellings: &mut Spellings) -> Tree {
         let root_path = self.old.root_path();
         let mut tree = Tree::empty(root_path);
@@ -162,6 +163,8 @@ impl Scanner<'_> {
         self.list(folder, &path, earlier.and_then(Listing::packed))
     }
 
+    /// Scans the entries of the folder at `path`, and returns its listing and its subfolders. `earlier` has the
+    /// folder's entries in the earlier snapshot.
     fn list(&self, folder: &Folder, path: &Path, earlier: Option<&Arc<Entries>>) -> (Listing, Vec<Folder>) {
         // With no open handle on the folder, each entry is read by its full path. That is slower, but copes with very
         // long paths and with folders that deny their owner access.

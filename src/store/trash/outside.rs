@@ -22,7 +22,8 @@ const GITIGNORE: &str = ".gitignore";
 /// The name of the file that holds the trash folder's inode and birth time. In a copy of a trash, this label does not
 /// match the folder.
 const LABEL: &str = "label";
-/// The folder that holds, for each operation, its head, its journal and a note of the store that owns it.
+/// The folder that holds, for each operation, its head (what ran), its journal (what changed) and a note of the store
+/// that owns it.
 const RECORDS: &str = "records";
 /// The extensions of the files that say what an operation changed.
 const LOGS: [&str; 2] = ["journal", "wal"];
@@ -72,12 +73,14 @@ pub fn root_near(folder: &Path) -> Option<PathBuf> {
     })
 }
 
+/// Writes the files that mark `root` as guard's trash, and that make git ignore it.
 fn label(root: &Path) -> io::Result<()> {
     fs::write(root.join(GITIGNORE), "*\n")?;
     replace_private(&root.join(LABEL), &serde_json::to_vec(&Identity::of(root))?)
 }
 
-/// Returns whether guard made the trash at `root`, as opposed to its being a copy. Returns `None` if it has no label.
+/// Returns true if guard made the trash at `root`, and false if the folder is a copy of a trash, as `cp -r` makes.
+/// Returns `None` if it has no label.
 pub fn is_original(root: &Path) -> Option<bool> {
     let labelled: Identity = serde_json::from_slice(&fs::read(root.join(LABEL)).ok()?).ok()?;
     let found = Identity::of(root)?;
@@ -109,6 +112,7 @@ pub fn remove_if_empty(root: &Path) {
     }
 }
 
+/// Returns the path at which a trash keeps its copy of the head of the operation that owns `folder`.
 fn record_of(folder: &Path) -> Option<PathBuf> {
     Some(folder.with_file_name(RECORDS).join(folder.file_name()?))
 }
@@ -148,6 +152,7 @@ pub(in crate::store) fn adopt_above(store: &Store, folder: &Path) -> Result<usiz
     Ok(adopted)
 }
 
+/// Imports the operation that owns the trash folder `folder`, if its store is gone. Returns whether it was imported.
 fn adopt(store: &Store, folder: &Path) -> Result<bool> {
     let id = folder.file_name().and_then(|name| name.to_str()?.split_once('-')).map(|(id, _)| id);
     let Some((id, record)) = id.filter(|id| index::is_id(id.as_bytes())).zip(record_of(folder)) else {
@@ -180,6 +185,7 @@ fn expire_what_is_lost(store: &Store, operation: &Operation) -> Result<()> {
     if lost.is_empty() { Ok(()) } else { append_event(store, &operation.id, &Event::Expired(lost)) }
 }
 
+/// Returns whether the store that wrote `record` to a trash still exists.
 fn has_living_store(record: &Path) -> bool {
     let owner = fs::read(record.with_extension("store")).unwrap_or_default();
     let Ok((path, identity)) = serde_json::from_slice::<(Bytes, Identity)>(&owner) else { return false };

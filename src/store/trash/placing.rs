@@ -23,6 +23,7 @@ pub struct Trashes {
     last: Option<(PathBuf, usize)>,
 }
 
+/// A mounted filesystem from which the operation deletes files.
 struct Mount {
     id: (u64, u64),
     /// Whether the store lies on this mount, so that the store's own trash can be used.
@@ -108,6 +109,7 @@ impl Trashes {
         }
     }
 
+    /// Returns the index in `mounts` of the mount that holds `folder`, and adds the mount if it is new.
     fn mount_of(&mut self, store: &Store, head: &Head, folder: &Path) -> io::Result<usize> {
         if let Some((_, place)) =
             self.last.as_ref().filter(|(last, _)| last.as_os_str() == folder.as_os_str())
@@ -157,6 +159,7 @@ fn is_unfit_to_copy(store: &Store, head: &Head, path: &Path, found: &Stat) -> bo
     !is_work && walkdir::WalkDir::new(path).into_iter().nth(BULKY_TREE).is_some()
 }
 
+/// Creates the operation's folder in the trash inside the store.
 fn make_own(store: &Store, head: &Head) -> io::Result<PathBuf> {
     let folder = store.trash_of(&head.id);
     private_folder(&folder)?;
@@ -166,6 +169,7 @@ fn make_own(store: &Store, head: &Head) -> io::Result<PathBuf> {
     Ok(folder)
 }
 
+/// Creates a trash folder for the operation on the mount that holds `near`. Returns `None` if that is not possible.
 fn make_outside(store: &Store, head: &mut Head, near: &Path) -> io::Result<Option<PathBuf>> {
     let Some(root) = outside::root_near(near) else { return Ok(None) };
     // Several stores may share the trash, so the id alone is not unique.

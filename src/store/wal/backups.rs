@@ -21,17 +21,17 @@ use crate::store::content::Writer;
 use crate::store::trash::outside;
 use crate::store::{Begin, Content, KeptInode, PathChange, Store, Trashed, space, tally};
 
-/// Up to this many files and bytes are handled before the command returns, so that the user's next command cannot get
-/// to them first.
+/// Up to this many files and bytes are handled before the command returns, so that the user's next command cannot alter
+/// or delete them first.
 const FILES_BEFORE_RETURN: usize = 256;
 const BYTES_BEFORE_RETURN: u64 = 4 << 20;
 
-/// The backups of one operation may take up at most one part in this many of the store's free room. They are only a
+/// The backups of one operation may take up at most the store's free room divided by this number. They are only a
 /// precaution, and must not push other history out of the store.
 const SHARE_OF_ROOM: u64 = 4;
 
-/// Makes the backups for one operation. Keep it until the journal that names them is on the disk, since a clean-up may
-/// delete them otherwise.
+/// Makes the backups for one operation. Keep this value until the journal that refers to the backups is on the disk,
+/// since a clean-up may delete them otherwise.
 pub struct Backups {
     store: Store,
     begin: Begin,
@@ -63,6 +63,8 @@ impl Backups {
         writer.commit().map(|()| tally::count_bytes(&self.store, writer.written()))
     }
 
+    /// Backs up each deleted file that needs it, or marks the file as open, within a budget of files and bytes. Returns
+    /// whether the budget was enough.
     fn protect(&mut self, changes: &mut [PathChange], mut files_left: usize, mut bytes_left: u64) -> bool {
         let classifier = self.store.classifier(&self.begin);
         let mut is_in_project = FxHashMap::default();
@@ -79,7 +81,8 @@ impl Backups {
                 let ask = || outside::would_lie_in_project(root, &self.begin.workspace);
                 *is_in_project.entry(root.to_owned()).or_insert_with(ask)
             });
-            // With a second link, later writes also reach that link, so the backup alone is enough.
+            // A file with a second hard link is not marked as open. Later writes survive under that link, so an undo
+            // can restore the backup.
             let was_open =
                 stat.links == 1 && content::open(&trashed.place).is_ok_and(|it| is_open_for_writing(&it));
             let mut backup = None;
@@ -119,7 +122,8 @@ impl Backups {
     }
 }
 
-/// Hashes an inode that the operation wrote and then unlinked, so that an undo can tell a later edit from a new mtime.
+/// Hashes an inode that the operation wrote and then unlinked, so that an undo can tell a later edit from a mere
+/// `touch`. Returns `None` if the inode's mtime has changed already.
 fn hash_if_unchanged(kept: &KeptInode) -> Option<Hash> {
     let file = content::open(&kept.place).ok()?;
     let hash = Hash::of_file(&file, file.metadata().ok()?.len()).ok()?;
@@ -130,7 +134,8 @@ fn put(writer: &Writer, path: &Path, size: u64) -> std::io::Result<Hash> {
     writer.put_file(&content::open(path)?, size)
 }
 
-/// Returns the stat and the place of the regular file that `change` sent to the trash, unless it is protected already.
+/// Returns the stat and the location in the trash of the regular file that `change` sent to the trash, unless it is
+/// protected already.
 fn unprotected_file(change: &PathChange) -> Option<(Stat, Trashed)> {
     let old = change.before.as_ref().filter(|old| old.stat.is_file())?;
     match &old.content {

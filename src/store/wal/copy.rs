@@ -20,6 +20,7 @@ const WRITE_BACK_SECONDS: i64 = 60;
 
 /// The work of saving one file's old content. It borrows nothing, so it can run on another thread.
 pub struct CopyJob {
+    /// The number that the write-ahead log gives the file's inode.
     pub node: NodeId,
     pub length: u64,
     pub(super) source: File,
@@ -56,8 +57,9 @@ impl CopyJob {
         }
     }
 
-    /// Copies the file into the content store. A note in `standby/` remembers the hash of a large file while its ctime
-    /// is unchanged, because a database is opened for writing by every query and must not be read each time.
+    /// Copies the file into the content store. For a large file, a *note* in `standby/` caches the hash while the ctime
+    /// is unchanged. A SQLite database, for example, is opened for writing by every query, and must not be read each
+    /// time.
     fn store_content(&self) -> io::Result<Hash> {
         let save = || {
             self.writer

@@ -70,7 +70,7 @@ impl Editor {
                 self.copy_until(from, to, cancel)?;
                 self.remove(from)
             }
-            // guard knows what is at both paths after its own rename, so it records that without looking at the disk.
+            // After its own rename, guard knows what is at both paths, and records that without reading the disk.
             Ok(()) if stat.is_file() => {
                 let unaltered =
                     source.existing.filter(|node| self.recorder.log.state().node(*node).saved.is_none());
@@ -122,6 +122,8 @@ impl Editor {
         self.act(path, |path| fs::create_dir(path))
     }
 
+    /// Creates a file of the same type as `like`. `source` is the file to copy, or the target of a symlink. Fails as
+    /// soon as `cancel` is set.
     fn create_until(
         &mut self,
         path: &Path,
@@ -155,7 +157,7 @@ impl Editor {
         closed.context(|| format!("cannot finish the journal of {id}"))
     }
 
-    /// Looks up a path that must exist, and returns its target in the log and its stat.
+    /// Looks up a path that must exist, and returns the log's entry for it and its stat.
     fn present<'a>(&mut self, path: &'a Path) -> io::Result<(ChangeTarget<'a>, Stat)> {
         let stat = disk::lstat(path)?.ok_or(io::ErrorKind::NotFound)?;
         let target = self.target(path, Some(stat))?;
@@ -185,7 +187,7 @@ impl Editor {
         Ok(target)
     }
 
-    /// Flushes the log, and then makes a change that the log has announced.
+    /// Flushes the log, and then calls `act` to make the change that the log's last records describe.
     fn act<T>(&mut self, path: &Path, act: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
         self.recorder.flush()?;
         patiently(files::is_in_use, || disk::with_short_path(path, &act))

@@ -22,7 +22,7 @@ const LONGEST_DELAY: Duration = Duration::from_millis(20);
 /// A write-ahead log. A record takes effect in `state` at once, and reaches the disk at the next [`Wal::flush`].
 pub struct Wal {
     pub state: LogState,
-    /// Whether the log file ends in an unfinished line. The system call that this line announced never went ahead.
+    /// Whether the log file ends in an unfinished line. The system call that the line was written for never went ahead.
     pub torn: bool,
     path: PathBuf,
     /// The file is created by the first write, because most commands change nothing.
@@ -32,8 +32,8 @@ pub struct Wal {
     written_at: Option<Instant>,
     writable: bool,
     sync: bool,
-    /// The counter that orders all changes in the store, from which the log takes *stamps*. It is `None` once the
-    /// operation is over, and later records then share its last stamp.
+    /// The counter that orders all changes in the store, from which the log takes *stamps*, which are positions in that
+    /// order. It is `None` once the operation is over, and later records then share the operation's last stamp.
     sequence: Option<Arc<Sequence>>,
     /// Whether a stamp has been taken for the records that are being added.
     is_stamped: bool,
@@ -105,6 +105,7 @@ impl Wal {
         self.length > 0
     }
 
+    /// Adds a record. One that says when a name changed is preceded by a stamp, which orders it among all operations.
     pub fn record(&mut self, record: Record) {
         if matches!(record, Record::Touch(..) | Record::Seen(..) | Record::Found(..)) {
             self.stamp();
@@ -126,6 +127,7 @@ impl Wal {
         self.is_stamped = false;
     }
 
+    /// Takes a stamp for the records that follow, unless one has been taken since the last [`Self::expire_stamp`].
     pub(super) fn stamp(&mut self) {
         let Some(sequence) = &self.sequence else { return };
         if std::mem::replace(&mut self.is_stamped, true) {
@@ -138,8 +140,8 @@ impl Wal {
         }
     }
 
-    /// Returns whether the newest record only introduces a name, and may stay in memory until the next write to the
-    /// log.
+    /// Returns whether the newest record only introduces a directory entry, and may stay in memory until the next write
+    /// to the log.
     pub fn may_delay_slot(&self) -> bool {
         !self.sync
             && matches!(self.unwritten.last(), Some(Record::Slot(..)))

@@ -1,8 +1,8 @@
 //! The write-ahead log of a running operation, for the supervisor and for `guard apply`.
 //!
-//! The supervisor is never told whether a call succeeded, so the log does not list calls. It records what each
-//! touched name and inode was before its first change, and what was there afterwards. When the operation
-//! closes, or is recovered after a crash, that is reduced to a journal of changes and the log is deleted.
+//! The supervisor never learns whether a system call succeeded, so the log does not list calls. It records what each
+//! touched name and inode was before its first change, and what was there afterwards. When the operation closes, or is
+//! recovered after a crash, the difference is *reduced* to a journal of changes and the log is deleted.
 
 mod backups;
 mod copy;
@@ -54,11 +54,12 @@ pub(super) fn close_for_its_recorder(store: &Store, operation: &Operation) -> Re
     recorder.close().map(drop).map_err(|error| store.unwritable(error))
 }
 
-/// Works out an operation's changes from its log, without writing anything. The new state of a path that the log has
-/// not observed yet is read from the disk. The flag in the result is true if the log has lost its last lines.
+/// Works out an operation's changes from its log, without writing anything. If the log lacks the new state of a path,
+/// that state is read from the disk. The flag in the result is true if the log has lost its last lines.
 fn reduce_now(store: &Store, operation: &Operation) -> Result<Option<(Reduction, bool)>> {
     let Some(mut wal) = Wal::read(store, operation, false)? else { return Ok(None) };
-    // Closing observes every touched slot, so a closed log that still has a touched slot has lost its last lines.
+    // Closing records the new state of every changed name. So if a closed log lacks that state for some name, the log
+    // has lost its last lines.
     let is_cut = wal.torn || wal.state.slots.iter().any(|slot| slot.touch.is_some());
     observe(&mut wal, operation.interrupted, &|_| false);
     Ok(Some((
@@ -88,6 +89,7 @@ pub(super) fn journal_of(store: &Store, operation: &Operation) -> Result<Option<
     Ok(Some(Journal { changes: reduction.changes, is_torn }))
 }
 
+/// Returns the positions of an unclosed operation's first and latest change in the store's order of changes.
 pub(super) fn span_so_far(store: &Store, operation: &Operation) -> Option<(Stamp, Stamp)> {
     reduce_now(store, operation).ok()??.0.span
 }
@@ -109,7 +111,8 @@ fn lock_log(store: &Store, id: &OperationId) -> Option<File> {
     File::open(store.wal_path(id)).and_then(|log| locks::exclusive(&log).map(|()| log)).ok()
 }
 
-/// Writes the operation's journal from its reduced log, and deletes the log.
+/// Writes the changes in `reduction` as the operation's journal, and deletes the write-ahead log. `trashes` are the
+/// operation's trash folders outside the store, each of which gets a copy of the journal.
 fn persist(
     store: &Store,
     id: &OperationId,

@@ -1,5 +1,6 @@
 //! *Observes* a running operation's changes: calls `lstat` on each name that a system call may have changed, and
-//! records in the log what is there now.
+//! records in the log what is there now. A *slot* is a name in a folder, and a *node* is an inode. A slot is *touched*
+//! from the system call until it has been observed.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -18,8 +19,8 @@ use crate::platform::metadata::is_virtual_device;
 use crate::store::Threshold;
 
 /// Returns whether a file was created within a second of the supervisor's last sign of life. A supervisor that died may
-/// have had unwritten records, so such a file counts as the operation's if it is in a folder that the operation
-/// created.
+/// not have logged its last new files. So a file of that age counts as the operation's, if it is in a folder that the
+/// operation created.
 fn was_born_around(stat: &Stat, last_alive: Time) -> bool {
     let born = if stat.born == 0 { stat.ctime } else { stat.born };
     (last_alive.plus_seconds(-1).nanos()..last_alive.plus_seconds(1).nanos()).contains(&born)
@@ -119,10 +120,12 @@ fn path_if_observed(log_state: &LogState, folder: NodeId) -> Option<PathBuf> {
     None
 }
 
+/// The state of one pass over the touched slots.
 struct Observer<'a> {
     wal: &'a mut Wal,
     is_open: &'a dyn Fn(&Stat) -> bool,
     interrupted: Option<Time>,
+    /// The slots that the pass has added to the log, and has yet to observe.
     added: Vec<SlotId>,
     written: Vec<Written>,
     failure: Option<std::io::Error>,
@@ -130,14 +133,15 @@ struct Observer<'a> {
 }
 
 impl Observer<'_> {
+    /// Calls `lstat` on the slot's `path`, and records the result.
     fn see(&mut self, id: SlotId, path: &Path) {
         let slot = self.wal.state.slot(id);
         let may_be_renamed = slot.touch > Some(Touch::Alter);
         let may_be_deleted = may_be_renamed && slot.now.is_some();
         let mut found = disk::lstat(path);
         if matches!(found, Ok(Some(_))) {
-            // On a disk that ignores case, a deleted name may still be in a cache. That is checked first, because the
-            // name would be found again if another spelling were created meanwhile.
+            // On a disk that ignores case, the kernel's cache may still report a deleted name. That is checked first,
+            // because a newer file whose name differs only in case would make the name seem to exist.
             if may_be_deleted && spelling::is_gone(path) {
                 return self.record(id, Some(path), None);
             }
@@ -156,7 +160,8 @@ impl Observer<'_> {
             Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => {
                 self.wal.record(Record::Seen(id, self.wal.state.slot(id).now, None));
             }
-            // The slot stays touched, to be observed again. If the operation closes first, a rollback reports the gap.
+            // The slot stays touched, to be observed again. If the operation closes first, a rollback warns that a
+            // change was not recorded.
             Err(error) => {
                 log::warn!("cannot observe {}: {error}", path.display());
                 self.wal.state.touched.push(id);
@@ -178,6 +183,7 @@ impl Observer<'_> {
         self.record(id, Some(path), None);
     }
 
+    /// Records that the slot now holds the file `found`, or nothing. `path` is `None` if the slot's folder is gone.
     fn record(&mut self, id: SlotId, path: Option<&Path>, found: Option<Stat>) {
         let slot = self.wal.state.slot(id);
         let (held, touch @ Some(_)) = (slot.now, slot.touch) else { return };
@@ -224,6 +230,7 @@ impl Observer<'_> {
         self.wal.spill();
     }
 
+    /// Queues the file in the slot for hashing, if the operation wrote it.
     fn note_written(&mut self, slot: SlotId, path: Option<&Path>) {
         let log_state = &self.wal.state;
         let Some((node, path)) = log_state.slot(slot).now.zip(path) else { return };

@@ -56,12 +56,13 @@ pub enum Record {
     Slot(NodeId, #[serde(with = "bytes_json")] OsString, Option<NodeId>),
     /// Introduces a node for a folder that the operation made, and that was found in this slot.
     Made(SlotId, Stat),
-    /// The slot is about to change, in a way that the [`Touch`] limits.
+    /// The slot is about to change. The [`Touch`] says what the change can be at most.
     Touch(SlotId, Touch),
     /// The slot is part of an agent's own state, which is rolled back only when asked for by path.
     Spare(SlotId),
     /// A node's metadata as it was before the first change to the node or its content.
     Meta(NodeId, Stat, Xattrs),
+    /// Where the node's content from before the operation is saved.
     Content(NodeId, OldContent),
     /// The inode itself has been moved or linked into this trash, with the node's number as its name. A folder is there
     /// with all its contents.
@@ -70,10 +71,10 @@ pub enum Record {
     Released(NodeId),
     /// The operation's trash folder on another filesystem.
     Trash(#[serde(with = "bytes_json")] PathBuf),
-    /// The known node that the slot held after its change, if any, and the node's state. The state is missing if
-    /// another process had replaced the file by the time that guard checked.
+    /// What the slot held after its change: nothing, or a node that the log knows already, with that node's new state.
+    /// The state is missing if another process had replaced the file by the time that guard checked.
     Seen(SlotId, Option<NodeId>, Option<NodeState>),
-    /// After its change the slot held a new node, which the operation created.
+    /// Introduces a node for a file that the operation created, and that was found in the slot after its change.
     Found(SlotId, NodeState),
     /// The position of the following records in the order of all changes in the store.
     Stamp(Stamp),

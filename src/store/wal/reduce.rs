@@ -1,4 +1,5 @@
-//! Reduces a log of names and inodes to a list of changes by path.
+//! Reduces a write-ahead log to a list of changes by path. The log knows only *slots* (names in folders) and *nodes*
+//! (inodes).
 
 use std::path::PathBuf;
 
@@ -61,7 +62,8 @@ pub fn effects(log_state: &LogState) -> Vec<Effect> {
     effects
 }
 
-/// Returns the stamps at which the first of these slots was touched, and at which the last was observed.
+/// Returns when the first of these slots began to change, and when the new state of the last was recorded, as positions
+/// in the store's order of changes.
 fn span_of(log_state: &LogState, slots: impl Iterator<Item = SlotId> + Clone) -> (Stamp, Stamp) {
     let seen = slots.clone().filter_map(|slot| log_state.slot(slot).seen);
     let began = log_state.stamp(slots.filter_map(|slot| log_state.slot(slot).began).min());
@@ -245,6 +247,8 @@ fn has_new_metadata(before: &Version, after: &Version) -> bool {
         || before.xattrs != after.xattrs
 }
 
+/// Returns the inode's version from before the operation, or `None` if the operation created it. `is_gone` says whether
+/// the inode was deleted or replaced, so that the trash may hold it.
 fn version_before(log_state: &LogState, id: NodeId, is_gone: bool) -> Option<Version> {
     let node = log_state.node(id);
     let stat = **node.was.as_ref()?;
@@ -264,6 +268,8 @@ fn version_before(log_state: &LogState, id: NodeId, is_gone: bool) -> Option<Ver
     Some(Version::new(stat, content, node.saved.as_ref().map(|saved| saved.xattrs.clone())))
 }
 
+/// Returns the version in which the operation left the inode. `interrupted` is the time at which the log's writer was
+/// last alive, if it died.
 fn version_after(node: &Node, interrupted: Option<Time>) -> Option<Version> {
     let overwritten = |stat| Version::new(stat, Content::NotSaved(Unsaved::Overwritten), None);
     let Some(now) = &node.now else { return node.stat().copied().map(overwritten) };

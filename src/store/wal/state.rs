@@ -1,4 +1,6 @@
-//! The state that the records of a write-ahead log add up to.
+//! The state that the records of a write-ahead log add up to. A *node* is an inode, a *slot* is a name in a folder, and
+//! a *stamp* is a position in the store's order of all changes. To *observe* a slot is to record what it holds after a
+//! change.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -23,6 +25,7 @@ pub struct Node {
     pub was: Option<Box<Stat>>,
     /// The inode's state when it was last observed after a change.
     pub now: Option<Box<NodeState>>,
+    /// The old metadata and content, if the operation was about to change either.
     pub saved: Option<Box<Saved>>,
     /// The trash that the inode has been moved or linked to, if any.
     pub kept: Option<TrashId>,
@@ -52,6 +55,7 @@ pub struct Slot {
     pub now: Option<NodeId>,
     /// The strongest kind of change that may have happened to this name since it was last observed.
     pub touch: Option<Touch>,
+    /// Whether the name is part of an agent's own state, such as its transcript, which an undo leaves alone.
     pub is_agent_state: bool,
     /// The number of stamps in the log when this name was first touched, which dates the change.
     pub began: Option<u32>,
@@ -66,6 +70,7 @@ pub struct Slot {
 pub struct LogState {
     pub nodes: Vec<Node>,
     pub slots: Vec<Slot>,
+    /// The operation's trash folders, by [`TrashId`].
     pub trashes: Vec<PathBuf>,
     /// The slots whose new state has yet to be observed. The list may also have slots that have been observed since.
     pub touched: Vec<SlotId>,
@@ -136,6 +141,7 @@ impl LogState {
         &self.slots[id as usize]
     }
 
+    /// Returns the node of the inode that `stat` describes, if the log has met that inode.
     pub fn node_of(&self, stat: &Stat) -> Option<NodeId> {
         let id = *self.by_inode.get(&stat.inode())?;
         self.node(id).stat()?.is_same_inode(stat).then_some(id)
@@ -178,6 +184,7 @@ impl LogState {
         self.path(slot, |folder| folder.last_slot)
     }
 
+    /// Builds the slot's path by climbing through its parent folders. `place` says which slot to take for each folder.
     fn path(&self, slot: SlotId, place: impl Fn(&Node) -> SlotId) -> PathBuf {
         let upward = std::iter::successors(Some(slot), |id| Some(place(self.node(self.slot(*id).folder))));
         // The walk up is bounded, because folders that others moved meanwhile could form a cycle.
@@ -203,7 +210,8 @@ impl LogState {
         self.trashes[1..].iter_mut().for_each(|trash| *trash = rebased(trash, from, to));
     }
 
-    /// Returns the slot and the current path of a renamed workspace, or `None` if the operation itself moved it.
+    /// Returns the workspace's slot and its current path, if somebody else has renamed the workspace. Returns `None` if
+    /// it was not renamed, or if the operation itself moved it.
     pub fn anchored(&self) -> Option<(SlotId, &Path)> {
         let (inode, path) = self.anchor.as_ref()?;
         let node = *self.by_inode.get(inode)?;

@@ -1,5 +1,6 @@
-//! Hashes the files that an operation wrote, and stores the content of those that are work. Merging and `diff` need the
-//! results, as does the rule that a file rewritten with the same bytes is no conflict.
+//! Hashes the files that an operation wrote, and stores the content of those that are the user's work, as opposed to
+//! build output. Merging and `diff` need the results, as does the rule that a file rewritten with the same bytes is no
+//! conflict.
 //!
 //! A plain undo needs none of this, so the command does not wait for it, and a failure only loses a hash.
 //! `ops/ID.written` holds the results until they go into the journal, and is locked while files are being read.
@@ -37,7 +38,8 @@ const FILES_READ_AHEAD: usize = 256;
 const BYTES_READ_AHEAD: u64 = 4 << 20;
 const LONGEST_WAIT_FOR_HASHES: Duration = Duration::from_secs(30);
 
-/// The ctime and the hash of each written node. The hash is `None` if somebody rewrote the file before it was read.
+/// The ctime and the hash of each written file, by its inode's number in the write-ahead log. The hash is `None` if
+/// somebody rewrote the file before it was read.
 pub type Hashes = FxHashMap<NodeId, (i64, Option<Hash>)>;
 
 /// What reading a written file has found.
@@ -69,6 +71,7 @@ impl Written {
         needs_hash.then(|| Self { node, path: path.to_owned(), stat: now.stat, bytes: None })
     }
 
+    /// Returns whether nobody has changed the `opened` file since the operation left it.
     fn is_untouched(&self, opened: &File) -> bool {
         let Ok(now) = opened.metadata().map(Stat::from) else { return false };
         // guard itself changes the ctime when it briefly grants access to a file whose mode locks its owner out.
@@ -84,8 +87,8 @@ impl Written {
         Some(())
     }
 
-    /// Hashes the file, and stores its content too if there is a `writer`. Returns `None` if the file cannot be read, or
-    /// if its inode, size or link count has changed, which a later comparison of stats will notice anyway.
+    /// Hashes the file, and stores its content too if there is a `writer`. Returns `None` if the file cannot be read,
+    /// or if its inode, size or link count has changed, which a later comparison of stats will notice anyway.
     fn read(&self, writer: Option<&Writer>) -> Option<Reading> {
         if let Some(bytes) = &self.bytes {
             let stored = writer.and_then(|writer| writer.put_bytes(bytes).ok());
@@ -102,6 +105,7 @@ impl Written {
     }
 }
 
+/// Returns the file that holds the hashes of what the operation wrote, until they go into its journal.
 pub fn path(store: &Store, id: &OperationId) -> PathBuf {
     store.head_path(id).with_extension("written")
 }
@@ -132,6 +136,7 @@ pub fn hash_and_store(store: &Store, id: &OperationId, begin: &Begin, mut files:
     }
 }
 
+/// Reads the first few files of the user's work into memory, for hashing on another thread.
 fn read_ahead(files: &mut [Written], workspace: &Path) {
     let mut room = BYTES_READ_AHEAD;
     let is_likely_work = |file: &&mut Written| {
@@ -146,6 +151,7 @@ fn read_ahead(files: &mut [Written], workspace: &Path) {
     }
 }
 
+/// Hashes `files`, stores the content of the user's work, and appends the hashes to `log`.
 fn hash_all(store: &Store, begin: &Begin, files: &[Written], mut log: &File) -> io::Result<()> {
     let classifier = LazyCell::new(|| store.classifier(begin));
     let is_kept = |file: &&Written| {

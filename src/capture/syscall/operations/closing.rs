@@ -12,7 +12,7 @@ use crate::text::escape::escape;
 
 impl<S: ProcessView> Operations<S> {
     /// Closes the command's operation, so that its next change begins a new one. This fails, and the operation stays
-    /// open, if its changed paths cannot be observed or its open files cannot be handed over.
+    /// open, if the new state of its changed paths cannot be read or its open files cannot be handed over.
     pub fn split(&mut self, index: usize) -> io::Result<()> {
         self.split_with(index, Handover::Nothing)
     }
@@ -47,7 +47,7 @@ impl<S: ProcessView> Operations<S> {
     }
 
     /// Closes the command's operation even if handing over fails. An open file that cannot be saved for the next
-    /// operation is then recorded as a gap.
+    /// operation is then noted in the history as not recorded.
     pub fn close(&mut self, index: usize) -> io::Result<Summary> {
         let Some(mut old) = self.detach(index) else { return Ok(Summary::default()) };
         let holders = self.holders_for(&old).map_err(|error| ("files held open".to_owned(), error));
@@ -75,6 +75,8 @@ impl<S: ProcessView> Operations<S> {
         self.follow_rollbacks()
     }
 
+    /// Takes the recorder out of a command, after [`Self::catch_up`]. Returns `None` if the command has no open
+    /// operation.
     fn detach(&mut self, index: usize) -> Option<Recorder> {
         let caught_up = self.catch_up(index);
         let mut recorder = self.all[index].take_recorder()?;
@@ -84,13 +86,14 @@ impl<S: ProcessView> Operations<S> {
         Some(recorder)
     }
 
+    /// Returns the guarded processes with their open files, or an empty list if none of the files of `old` can be open.
     fn holders_for(&mut self, old: &Recorder) -> io::Result<Vec<Holder>> {
         if old.may_have_open_files() { self.view.holders() } else { Ok(Vec::new()) }
     }
 
-    /// Has an operation that stays open save each open file that the closing operation, `old`, has saved or created.
-    /// Call this before `old` is observed for the last time, so that no write falls between the two operations. An
-    /// error comes with the name of the file that could not be saved.
+    /// Finds each file that the closing operation, `old`, has saved or created and that a process still has open, and
+    /// saves it again in an operation that stays open. Call this before `old` records its files' final state, so that
+    /// no write falls between the two operations. An error comes with the name of the file that could not be saved.
     fn hand_over(
         &mut self,
         index: usize,
@@ -98,8 +101,9 @@ impl<S: ProcessView> Operations<S> {
         mut holders: Vec<Holder>,
         handover: Handover<'_>,
     ) -> Result<(), (String, io::Error)> {
-        // If several processes hold one file, the closing operation's own processes decide where it goes. Another
-        // command's shell holds all of its parent's files until it has started, without meaning to write to them.
+        // If several processes have one file open, it goes to the first, so the closing command's own processes are
+        // sorted first. Another command's shell has all of its parent's files open until it calls `execve`, without
+        // meaning to write to them.
         holders.sort_by_key(|holder| self.of_tag(holder.tag) != index);
         let (mut outcome, mut successors) = (Ok(()), Vec::<((u64, u64), usize, &PathBuf)>::new());
         for holder in &holders {
@@ -125,6 +129,7 @@ impl<S: ProcessView> Operations<S> {
         outcome
     }
 
+    /// Saves the open file at `path` in the operation of the command at index `successor`.
     fn pass_file_to(&mut self, successor: usize, path: &Path) -> io::Result<()> {
         self.next_observation.get_or_insert(self.view.now() + QUIET);
         let mut inherited = self.open(successor)?.inherit(path);

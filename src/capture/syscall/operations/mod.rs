@@ -57,6 +57,7 @@ pub struct HeldFile {
 /// A guarded process, with the files that it holds open for writing.
 #[derive(Debug, Clone)]
 pub struct Holder {
+    /// The number that says which of an agent's commands the process belongs to.
     pub tag: u64,
     /// The process's files, or `None` if it does not let guard see them.
     pub files: Option<Vec<HeldFile>>,
@@ -71,8 +72,7 @@ pub trait ProcessView {
     /// Asks to be notified when the file is closed. Returns false if that is not possible, in which case the caller
     /// must poll.
     fn watch(&mut self, path: &Path) -> bool;
-    /// Returns the time of the oldest system call by a process with this tag that was let through and may not have
-    /// finished yet.
+    /// Returns when the oldest possibly unfinished system call of the processes with this tag was let through.
     fn oldest_call(&mut self, tag: Option<u64>) -> Option<Instant>;
     /// Waits briefly until the kernel has finished the system calls of the processes with this tag.
     fn await_calls(&mut self, tag: Option<u64>);
@@ -88,13 +88,14 @@ pub struct Operations<S> {
     all: Vec<RunningCommand>,
     /// The earliest time at which some changed path may be due to have its new state recorded.
     next_observation: Option<Instant>,
+    /// When [`Self::tick`] is next due.
     next_tick: Instant,
     /// Whether a file that a process held open for writing may have been closed since the last check.
     may_be_released: bool,
     /// Whether inotify cannot watch some file that is held open, so that the file must be checked on a timer.
     must_poll: bool,
-    /// The state of the rate limit on closing one operation for another's sake. Each such close moves this time on by
-    /// [`COST_OF_FORCED_CLOSE`], and none happens while the time lies too far in the future.
+    /// The state of the rate limit on closing one operation so that another can change the same file. Each such close
+    /// moves this time on by [`COST_OF_FORCED_CLOSE`], and none happens while the time lies too far in the future.
     allowance_used_until: Instant,
     /// The files that two open operations have both written to, because the rate limit kept the first from closing.
     shared: FxHashSet<PathBuf>,
@@ -233,6 +234,8 @@ impl<S: ProcessView> Operations<S> {
         Ok(())
     }
 
+    /// Returns whether the rate limit allows closing one more operation for another's sake, and if so counts that
+    /// close.
     fn may_force_close(&mut self, most_in_a_row: u32) -> bool {
         let now = self.view.now();
         let until = self.allowance_used_until.max(now) + COST_OF_FORCED_CLOSE;
@@ -258,6 +261,7 @@ impl<S: ProcessView> Operations<S> {
         self.next_observation.get_or_insert(soon);
     }
 
+    /// Runs whichever timers have expired: the periodic check, and the recording of changed paths' new state.
     pub fn do_due_work(&mut self) {
         let now = self.view.now();
         if now >= self.next_tick {
@@ -270,11 +274,13 @@ impl<S: ProcessView> Operations<S> {
         }
     }
 
-    /// Brings the next tick forward, since a rollback may be waiting for an operation to close.
+    /// Makes the periodic check due now, since a rollback may be waiting for an operation to close.
     pub fn tick_soon(&mut self) {
         self.next_tick = self.view.now();
     }
 
+    /// Runs the periodic check. It closes each operation that a rollback waits for, and the agent's own operation after
+    /// a pause.
     fn tick(&mut self, now: Instant) {
         self.follow_rollbacks().or_log("look for rollbacks yet");
         for index in 0..self.all.len() {
@@ -296,6 +302,7 @@ impl<S: ProcessView> Operations<S> {
         }
     }
 
+    /// Records the new state of the changed paths that no system call has touched for [`QUIET`].
     fn observe_quiet(&mut self, now: Instant) {
         let may_be_released = std::mem::take(&mut self.may_be_released);
         let mut due = Vec::new();
@@ -400,6 +407,7 @@ impl<S: ProcessView> Operations<S> {
         }
     }
 
+    /// Has each open operation save its inherited open files again, if a rollback has restored them.
     fn follow_rollbacks(&mut self) -> io::Result<()> {
         let now = self.view.now();
         self.all.iter_mut().filter_map(RunningCommand::open_recorder).try_for_each(|recorder| {
@@ -408,6 +416,7 @@ impl<S: ProcessView> Operations<S> {
         })
     }
 
+    /// Updates the paths of all commands if somebody has renamed the workspace.
     fn follow_workspace(&mut self) {
         if let Some(path) = self.view.workspace() {
             self.all.iter_mut().for_each(|command| command.follow_workspace(&path));

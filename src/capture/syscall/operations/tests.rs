@@ -88,7 +88,7 @@ impl Fixture {
         self.config.places.workspace.join(name)
     }
 
-    /// What the supervisor does before it lets an `open` for writing through.
+    /// Does what the supervisor does before it lets an `open` for writing through.
     fn open(&mut self, index: usize, name: &str) -> Result<(), RecordError> {
         let path = self.path(name);
         let recorder = self.operations.for_change(index)?;
@@ -100,7 +100,8 @@ impl Fixture {
         Ok(recorder.flush()?)
     }
 
-    /// Does the same as `open`, but first makes way as the supervisor does when other operations are open.
+    /// Does the same as `open`, but first closes any other operation that has worked on the file, as the supervisor
+    /// does.
     fn change(&mut self, index: usize, name: &str, involvement: Involvement) -> Result<(), RecordError> {
         let stat = |name| Stat::from(self.path(name).metadata().unwrap());
         let (folder, path, found) = (stat(""), self.path(name), stat(name));
@@ -112,6 +113,7 @@ impl Fixture {
         fs::write(self.path(name), text).unwrap();
     }
 
+    /// Adds a fake process with this tag that has the file open for writing.
     fn hold(&mut self, tag: u64, name: &str) {
         let path = self.path(name);
         let file = HeldFile { stat: path.metadata().unwrap().into(), path: Some(path) };
@@ -127,6 +129,7 @@ impl Fixture {
         self.operations.add(command)
     }
 
+    /// Advances the fake clock, and runs the timers.
     fn pass(&mut self, milliseconds: u64) {
         for _ in 0..milliseconds / 5 {
             self.operations.view.now += Duration::from_millis(5);

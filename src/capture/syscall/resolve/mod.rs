@@ -19,6 +19,7 @@ use crate::disk::places::is_within;
 use crate::disk::{self, Stat};
 use crate::platform::calls::LastSymlink;
 
+/// The most symlinks that Linux follows in one path.
 const MOST_SYMLINKS: u32 = 40;
 /// The filesystems that hold the kernel's state instead of files.
 const PSEUDO_FILESYSTEMS: [&str; 4] = ["/proc", "/sys", "/dev/pts", "/dev/mqueue"];
@@ -30,7 +31,8 @@ pub struct Target {
     pub found: Option<Stat>,
     /// The `stat` of the file's folder, if the lookup has already read it.
     pub folder: Option<Stat>,
-    /// Whether the supervisor acting on `path` has the same effect as the caller acting on its argument.
+    /// Whether `path` is known to be just the caller's argument made absolute, with no symlink or different mount on
+    /// the way. Only then may the supervisor delete or rename the file in the caller's place.
     pub is_direct: bool,
     /// Whether the file has been deleted, so that `path` leads to it through a descriptor.
     pub is_nameless: bool,
@@ -107,6 +109,7 @@ enum Reached {
     Object(OwnedFd),
 }
 
+/// Resolves the path `text`, which is relative to the caller's descriptor `fd`, without the cache.
 fn by_walking(caller: Caller, fd: i32, text: &[u8], last: LastSymlink) -> Resolved {
     let start = if text.starts_with(b"/") { caller.proc("root") } else { caller.link_to(fd) };
     let folders = &text[..text.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1)];
@@ -176,6 +179,7 @@ fn by_walking(caller: Caller, fd: i32, text: &[u8], last: LastSymlink) -> Resolv
     })
 }
 
+/// Follows the path `text` from the folder `here` one component at a time, as the kernel would for `caller`.
 fn walk(caller: Caller, mut here: OwnedFd, text: &[u8], last: LastSymlink) -> io::Result<Reached> {
     let follows = last == LastSymlink::Follow || (last == LastSymlink::NoFollow && text.ends_with(b"/"));
     let split = |text: &[u8]| -> Vec<Vec<u8>> {

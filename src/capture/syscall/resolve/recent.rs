@@ -35,6 +35,7 @@ pub struct PathCache {
     name: Vec<u8>,
 }
 
+/// A cached folder: the `text` by which a caller named it, and the `path` and `stat` that this led to.
 struct Folder {
     /// The inode of the folder that a relative path was resolved against, or `None` for an absolute path.
     start: Option<Inode>,
@@ -49,6 +50,7 @@ impl PathCache {
         self.folder = None;
     }
 
+    /// Resolves the path `text`, which is relative to the caller's descriptor `fd`, and caches its folder.
     pub fn by_text(&mut self, caller: Caller, fd: i32, text: &[u8], last: LastSymlink) -> Option<Target> {
         let (folders, name) =
             text.split_at(text.iter().rposition(|byte| *byte == b'/').map_or(0, |slash| slash + 1));

@@ -1,8 +1,8 @@
 //! Tracks the open files that an operation has inherited from an earlier operation.
 //!
 //! A process can write to a file that it has open without any system call that the supervisor traps. So when an
-//! operation closes while its processes keep running, the next operation must save those files first. It must save them
-//! again whenever a rollback restores one, or the rollback's change would count as its own.
+//! operation closes while its processes keep running, the next operation must save those files first. A file must be
+//! saved again whenever a rollback restores it, or the rollback's change would count as the operation's.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,19 +14,20 @@ use crate::store::{Kind, Operation, OperationId, Progress, Store, replace_privat
 
 /// An open file that an operation took over from an earlier operation, and did not open itself.
 pub struct InheritedFile {
+    /// The file's name in the operation's write-ahead log.
     pub slot: SlotId,
     pub inode: (u64, u64),
 }
 
 /// The open files that one running operation has inherited.
 ///
-/// From its first such file until it ends, the operation has an empty marker file in the store's `holders` folder. A
-/// rollback finds the operation by that marker, in [`await_holders`].
+/// From the first file that it inherits until it closes, the operation has an empty marker file in the store's
+/// `holders` folder. A rollback finds the operation by that marker, in [`await_holders`].
 pub struct InheritedFiles {
     pub files: Vec<InheritedFile>,
     /// The path of the operation's marker file, once that has been written.
     marker: Option<PathBuf>,
-    /// The newest operation in the store that has been checked for being a rollback of these files.
+    /// The newest operation that [`Self::newly_restored`] has read, in its search for rollbacks.
     checked_up_to: OperationId,
 }
 

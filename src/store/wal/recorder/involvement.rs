@@ -11,7 +11,8 @@ use crate::store::wal::record::{NodeId, SlotId, Touch};
 /// How much an operation does at a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Involvement {
-    /// The operation only writes to a file that existed. Several such operations at once can still be undone exactly.
+    /// The operation only writes to a file that existed. Operations that only write can overlap on one file, and still
+    /// be undone exactly.
     Writes,
     /// The operation does more than write: it creates, deletes or moves the file or a folder above it, or changes its
     /// metadata.
@@ -28,7 +29,8 @@ impl Involvement {
             return (log.has_unobserved() && path.parent().is_some_and(may_be_filling)).then_some(Self::More);
         };
         let slot = path.file_name().and_then(|name| log.state().slot_of(folder, name));
-        // A file that came and went, such as a lock file, is observed now so that it does not count as involvement.
+        // A file that came and went, such as a lock file, is recorded as gone now, so that it does not count as a
+        // change.
         if let (Some(slot), None) = (slot, found) {
             observe_some(&mut log.wal, &|_| false, &|other| other == slot);
         }

@@ -32,9 +32,11 @@ use crate::store::content::Writer;
 use crate::store::trash::Trashes;
 use crate::store::{Begin, Ending, Event, Head, Kind, OperationId, PathChange, Store, Summary, TurnId};
 
-/// The most gaps that one operation records, so that a command which defeats capture in a loop cannot fill the disk.
+/// The most *gaps*, which are notes of changes that could not be captured, that one operation records. A command that
+/// evades capture in a loop then cannot fill the disk.
 const MOST_GAPS: usize = 20;
-/// How many times in a row an operation may fail to observe its changed paths before it gives up and records a gap.
+/// How many times in a row an operation may fail to read the new state of its changed paths, before it gives up and
+/// notes that they are not recorded.
 const MOST_FAILED_OBSERVATIONS: usize = 4;
 /// A journal of up to this many changes is written before the command returns. A longer one is written afterwards.
 const FEW_CHANGES: usize = 64;
@@ -42,9 +44,9 @@ const FEW_CHANGES: usize = 64;
 /// Records one running operation in its write-ahead log.
 ///
 /// For each change, the caller looks up a [`ChangeTarget`] in `log`, has the [`Recorder::saver`] save what the change
-/// would destroy, and calls [`Recorder::flush`]. Only then may the change happen. Afterwards the recorder *observes* the
-/// changed paths, which records their new state, and [`Recorder::close`] turns the log into a journal. If the recorder is
-/// dropped without closing, the operation counts as abandoned and can still be rolled back.
+/// would destroy, and calls [`Recorder::flush`]. Only then may the change happen. Afterwards the recorder *observes*
+/// the changed paths, which records their new state, and [`Recorder::close`] turns the log into a journal. If the
+/// recorder is dropped without closing, the operation counts as abandoned and can still be rolled back.
 pub struct Recorder {
     pub log: PathLog,
     store: Store,
@@ -112,7 +114,8 @@ impl Recorder {
         }
     }
 
-    /// Records a change that was not captured. Returns false if that gap is already recorded, or if too many are.
+    /// Notes in the history that a change was not captured. Returns false if the operation has the same note already,
+    /// or has too many.
     pub fn gap(&mut self, what: &str) -> bool {
         let is_new = self.gaps.len() < MOST_GAPS && !self.gaps.iter().any(|gap| gap == what);
         if is_new {
@@ -123,7 +126,8 @@ impl Recorder {
         is_new
     }
 
-    /// Records the file at `path` as created by this operation. The previous operation must have disowned the file.
+    /// Records the file at `path` as created by this operation. The previous operation must have given the file up,
+    /// with [`PathLog::disown`].
     pub fn adopt(&mut self, path: &Path) -> Result<(), RecordError> {
         let target = self.log.target(None, path, None)?;
         self.log.touch(&target, Touch::Fill);
@@ -145,8 +149,8 @@ impl Recorder {
         Ok(self.flush()?)
     }
 
-    /// Returns whether a process may still have one of the operation's files open for writing. A file that is open is
-    /// either inherited or not yet observed.
+    /// Returns whether a process may still have one of the operation's files open for writing. Such a file is either
+    /// inherited from an earlier operation, or does not have its new state recorded yet.
     pub fn may_have_open_files(&self) -> bool {
         self.inherited.has_ever_had_any() || self.log.has_unobserved()
     }
@@ -167,6 +171,7 @@ impl Recorder {
         Ok(())
     }
 
+    /// Saves each inherited file that is at or below a `restored` path again, in place of its earlier saved version.
     fn inherit_again(&mut self, restored: &[PathBuf]) -> Result<(), RecordError> {
         for file in std::mem::take(&mut self.inherited.files) {
             let (slot, path) = (self.log.state().slot(file.slot), self.log.state().path_after(file.slot));
@@ -189,8 +194,8 @@ impl Recorder {
         self.head.was_appended_to()
     }
 
-    /// Returns whether a hook has reported that the operation's turn is over, so that what is left of the operation is a
-    /// background job.
+    /// Returns whether a hook has reported that the operation's turn is over, so that what is left of the operation is
+    /// a background job.
     pub fn has_outlived_its_turn(&self) -> bool {
         self.must_close()
             && matches!(self.store.head_of(self.id()), Ok(Some(head)) if head.has_outlived_its_turn)
@@ -260,13 +265,15 @@ impl Recorder {
             }
         }
         self.flush()?;
-        // A closed operation would omit its unobserved changes, whereas readers of an open one find them on the disk.
+        // If the new state of some path is unknown, the operation stays unclosed. Its journal would omit that change,
+        // whereas a reader of its log looks the path up on the disk.
         let is_supervised =
             self.interrupted.is_none() && matches!(self.head.begin.kind, Kind::Exec | Kind::Edits);
         if self.log.has_unobserved() && is_supervised {
             return Err(io::Error::other("some of the files that it changed cannot be looked at"));
         }
-        // An unobserved file may be gone, and its saved copy would then be all that is left of it.
+        // Saved copies are released only if every path's new state is known. A file of unknown state may be gone, and
+        // its saved copy would then be all that is left of it.
         if !self.log.has_unobserved() {
             self.saver().release_unneeded()?;
         }

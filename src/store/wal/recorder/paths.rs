@@ -131,8 +131,8 @@ impl PathLog {
         })
     }
 
-    /// Finds or adds the node of the folder at `path`. Known folders are recognised by inode, so that a rename which is
-    /// still in progress cannot mislead the lookup.
+    /// Finds or adds the node of the folder at `path`. Missing parents are added too. Known folders are recognised by
+    /// inode, so that a rename which is still in progress cannot mislead the lookup.
     fn folder_node(&mut self, path: &Path) -> Result<NodeId, RecordError> {
         let mut unknown = Vec::new();
         let mut node = NodeId::ROOT;
@@ -257,7 +257,8 @@ impl PathLog {
             && !is_still_there()
     }
 
-    /// Returns whether a file with this `stat` shows no sign of an edit by another process since the log last saw it.
+    /// Returns whether the file `id`, which now has this `stat`, shows no sign of an edit by another process since the
+    /// log last saw it.
     fn is_as_last_seen(&self, id: NodeId, stat: &Stat) -> bool {
         let node = self.state().node(id);
         let seen = node.now.as_ref().map(|state| &state.stat).or(node.was.as_deref());
@@ -308,8 +309,8 @@ impl PathLog {
         }
     }
 
-    /// Takes the *stamp* that orders the target's change among all operations, and returns the target with a stat that
-    /// matches that stamp. With an older stat, a write by another operation in between would be put in the wrong order.
+    /// Takes the *stamp* that gives the target's change its position among the changes of all operations. Returns the
+    /// target with its stat read again, since another operation may have written to the file just before the stamp.
     pub fn stamp<'a>(&mut self, mut target: ChangeTarget<'a>) -> ChangeTarget<'a> {
         const TRIES: usize = 5;
         if target.existing.is_none() || self.state().slot(target.slot).began.is_some() {
@@ -331,14 +332,15 @@ impl PathLog {
     /// Records that the target's path is empty, because guard itself has just moved the file to the trash. The path
     /// then need not be observed later.
     pub fn mark_emptied(&mut self, target: &ChangeTarget<'_>) {
-        // With a stronger touch, a system call that is still in progress may fill the slot again.
+        // If the slot's touch is `Fill`, a system call that is still in progress may create the name again, so the slot
+        // must be observed later.
         if self.state().slot(target.slot).touch == Some(Touch::Vacate) {
             self.wal.record_unstamped(Record::Seen(target.slot, None, None));
         }
     }
 
-    /// Records that guard itself has just renamed `source` to `destination`, while no other system call of the operation
-    /// was under way. The destination is still observed later, since a process may have the file open.
+    /// Records that guard itself has just renamed `source` to `destination`, while no other system call of the
+    /// operation was under way. The destination is still observed later, since a process may have the file open.
     pub fn mark_renamed(&mut self, source: &ChangeTarget<'_>, destination: &ChangeTarget<'_>) {
         // The source is still there if the two paths are links to one inode, or differ only in case.
         let (Ok(None), Ok(Some(stat))) = (disk::lstat(source.path), disk::lstat(destination.path)) else {
@@ -387,7 +389,7 @@ impl PathLog {
         Ok(self.slot_at(path)?.is_some_and(|slot| self.state().slot(slot).touch >= Some(Touch::Fill)))
     }
 
-    /// Returns whether the operation has set out to create `path`, where nothing was before.
+    /// Returns whether the operation has created `path` or is about to, where nothing was before.
     pub fn is_creating(&self, path: &Path) -> bool {
         matches!(self.slot_at(path), Ok(Some(slot)) if self.state().slot(slot).before.is_none())
     }
@@ -411,8 +413,8 @@ impl PathLog {
         }
     }
 
-    /// Returns whether the target may be created before its record is on the disk. That holds for a new name in a folder
-    /// which the operation created and is still changing, because recovery after a crash searches such folders.
+    /// Returns whether the target may be created before its record is on the disk. That holds for a new name in a
+    /// folder which the operation created and is still changing, because recovery after a crash searches such folders.
     pub fn may_delay_flush(&self, target: &ChangeTarget<'_>) -> bool {
         let folder = self.state().node(self.state().slot(target.slot).folder);
         target.found.is_none()
@@ -431,10 +433,11 @@ impl PathLog {
         self.state().slot_of(self.state().node_of(folder)?, path.file_name()?)
     }
 
-    /// Sets the time that the following touches are noted with.
+    /// Sets the time at which the following changes count as having been made.
     pub fn set_time(&mut self, now: Instant) {
         self.touch_times.now = Some(now);
-        // The current stamp may be left from an earlier call, and another operation may have changed a file since then.
+        // Another operation may have changed a file since the previous system call, so this call needs a new position
+        // in the order of changes.
         self.wal.expire_stamp();
     }
 

@@ -19,8 +19,8 @@ use crate::store::{Head, Store, Threshold, sync_folder_of, tally};
 
 /// Saves the old versions of files for one operation, and records in its log where they are.
 ///
-/// Content goes to the content store, and a deleted inode goes to a trash. Each file is saved only once in an operation,
-/// so the methods do nothing for a file that is saved already, or that the operation created.
+/// Content goes to the content store, and a deleted inode goes to a trash. Each file is saved only once in an
+/// operation, so the methods do nothing for a file that is saved already, or that the operation created.
 pub struct Saver<'r> {
     pub(super) store: &'r Store,
     pub(super) head: &'r mut Head,
@@ -122,8 +122,9 @@ impl Saver<'_> {
         self.save_content(target)
     }
 
-    /// Returns whether the operation inherited the target as an open file, and has a full copy of it. Such a file does
-    /// not go to the trash: if an undo restored its inode, the process that has it open could write to it unseen.
+    /// Returns whether the target is an open file that the operation took over from an earlier operation, and has a
+    /// full copy of. Such a file does not go to the trash: if an undo restored its inode, the process that has it open
+    /// could write to it unseen.
     fn has_copy_of_inherited(&self, target: &ChangeTarget<'_>) -> bool {
         let Some((node, stat)) = target.old_file() else { return false };
         let content = self.log.state().node(node).content();
@@ -172,8 +173,9 @@ impl Saver<'_> {
         moved
     }
 
-    /// Returns whether the target is a folder that holds a hard-linked file of the user's work. Such a folder is deleted
-    /// file by file, since only a file that has a record of its own can get a backup.
+    /// Returns whether the target is a folder that holds a hard-linked file, other than build output or a git object.
+    /// Such a folder is deleted file by file. A write through the other link would alter the file in the trash, so the
+    /// file needs a backup, and only a file with a log record of its own gets one.
     fn holds_hard_linked_work(&self, target: &ChangeTarget<'_>) -> bool {
         if !target.found.is_some_and(|found| found.is_dir()) {
             return false;

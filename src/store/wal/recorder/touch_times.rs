@@ -1,4 +1,5 @@
-//! Tracks when each path of a running operation was last touched.
+//! Tracks when each path of a running operation was last *touched*, which means named by a system call that may change
+//! it.
 //!
 //! The supervisor records a path's new state once that path has been quiet for a moment, however busy other paths are.
 //! The sooner it does so, the sooner an edit by another process stops counting as the operation's.
@@ -7,23 +8,24 @@ use std::time::Instant;
 
 use crate::store::wal::record::SlotId;
 
-/// The time at which each slot of a write-ahead log was last touched.
+/// The time at which each *slot* (a name in a folder) of a write-ahead log was last touched.
 #[derive(Default)]
 pub struct TouchTimes {
-    /// The time to note for a touch. It is `None`, and nothing is noted, where no supervisor sets it, as in `guard apply`.
+    /// The time to note for a touch. It is `None`, and nothing is noted, where no supervisor sets it, as in `guard
+    /// apply`.
     pub now: Option<Instant>,
     last: Vec<Option<Instant>>,
-    /// The time up to which touched slots have been observed. A slot that was touched earlier and is still unobserved
-    /// holds a file that a process has open.
+    /// The time up to which the new state of touched slots has been recorded. A slot that was touched earlier and still
+    /// awaits that holds a file that a process has open.
     pub observed_until: Option<Instant>,
 }
 
 /// The number of touched paths whose new state has not been recorded yet.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Unobserved {
-    /// The paths that have been left alone for long enough to be observed.
+    /// The paths that have been left alone for long enough to have their new state recorded.
     pub quiet: usize,
-    /// The paths that were touched too recently to be observed.
+    /// The paths that were touched so recently that they may still be changing.
     pub recent: usize,
 }
 
