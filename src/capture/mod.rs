@@ -190,7 +190,7 @@ pub fn without_trap(wanted: Capture, why: &str, places: &Places) -> Result<Mode>
     let mode = match wanted {
         Capture::Syscall => {
             return Err(Error::of(ErrorKind::Unsupported, format!("cannot capture system calls: {why}"))
-                .with_hint("`--capture snapshot` needs nothing of the kernel"));
+                .with_hint("use `--capture snapshot`, which works on every system"));
         }
         Capture::Static => Mode::Static(None),
         Capture::Snapshot => {
@@ -348,7 +348,7 @@ pub fn run(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
     if job.launch.sandbox.writable.is_some() && job.mode != Mode::Syscall {
         return Err(Error::of(
             ErrorKind::Unsupported,
-            "landlock needs syscall capture of its own to protect modes and times",
+            "landlock cannot protect modes and times unless this guard process uses syscall capture",
         )
         .with_hint("use `--sandbox bwrap`"));
     }

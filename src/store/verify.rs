@@ -79,7 +79,7 @@ impl Kind {
             Self::DamagedHead | Self::DamagedJournal | Self::Orphaned => {
                 "the files that a damaged operation deleted may still be in its trash folder, to be copied out by hand"
             }
-            Self::TornJournal => "`guard rollback ID` undoes what the journal records before the tear",
+            Self::TornJournal => "`guard rollback ID` undoes the changes that the journal still lists",
             Self::Missing | Self::Altered => {
                 "`guard rollback ID --force` restores the rest; `--path` picks single files"
             }

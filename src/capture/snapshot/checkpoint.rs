@@ -234,5 +234,5 @@ fn find(store: &Store, places: &Places, name: &str) -> Result<Option<(PathBuf, C
 fn not_found(name: &str, places: &Places) -> Error {
     let message = format!("no checkpoint is called {} in {}", escape(name), escape(&places.workspace));
     Error::of(ErrorKind::NotFound, message)
-        .with_hint("`guard checkpoint --list` lists them, and `guard log` the turns")
+        .with_hint("`guard checkpoint --list` lists the checkpoints, and `guard log` lists the turns")
 }

@@ -63,7 +63,7 @@ pub fn record(mut job: Job<'_>, watcher: &mut dyn Watcher) -> Result<Outcome> {
         lingers: has_jobs,
     };
     let gap = (has_jobs && !is_static)
-        .then(|| "it left a background job, whose later changes are not its own".into());
+        .then(|| "it left a background job, whose later changes are not recorded as part of it".into());
     let task = Task::Close { places: places.clone(), key, end, gap };
     let closed = detached::<Option<Closed>>(config, wait, "the record of this command", task);
     let mut outcome = ran?;

@@ -194,7 +194,7 @@ pub fn detached<T: DeserializeOwned>(config: &Config, wait: Wait, what: &str, ta
         may_clean_up: !is_brief,
     };
     let running = if is_brief { worker::start_as_thread(&request) } else { worker::start(&request) };
-    let running = running.context(|| format!("cannot start on {what}"))?;
+    let running = running.context(|| format!("cannot start making {what}"))?;
     let mut show = meter.map(|meter| meter());
     loop {
         match running.receive(deadline) {

@@ -230,7 +230,9 @@ impl<'a> Tracker<'a> {
             parts.push(format!("and {} more", left_out.len() - MOST_NAMED));
         }
         let message = match why_no_snapshot {
-            Some(why) => format!("only what a call names can be undone here: {why}"),
+            Some(why) => {
+                format!("only changes to the files that a command or edit names can be undone here: {why}")
+            }
             None if parts.is_empty() => return None,
             None => {
                 format!("left out of the snapshot, so changes there cannot be undone: {}", parts.join("; "))
@@ -258,7 +260,7 @@ impl<'a> Tracker<'a> {
             let lost = || {
                 Error::of(
                     ErrorKind::Damaged,
-                    "the record of a running call was damaged, so its changes are listed as outside ones",
+                    "the record of a running call was damaged, so its changes are listed as made outside guard",
                 )
             };
             return if self.has_lost_calls { Err(lost()) } else { Ok(None) };

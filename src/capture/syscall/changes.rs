@@ -95,7 +95,9 @@ fn split_at(state: &mut ChangeState, trap: &mut Trap<'_>, call: FileCall, path: 
         .split_with(trap.operation, draft.as_deref().map_or(Handover::Nothing, Handover::Draft))?;
     if is_waited_for {
         let path = trap.settings.config.places.show(path);
-        trap.tell(&format!("another process changed {path}; what came before that is operation {id}"));
+        trap.tell(&format!(
+            "another process changed {path}; the command's changes up to then are operation {id}"
+        ));
     }
     Ok(())
 }

@@ -136,7 +136,7 @@ impl ExecHandler {
         }
         if gains_privileges(&file, mode) {
             let name = escape(&text);
-            let way_out = "`guard exec --capture snapshot` lets it";
+            let way_out = "run it with `guard exec --capture snapshot`";
             trap.tell_once(&format!("{name} gets no privileges under syscall capture; {way_out}"));
         }
         shortcuts::remove_trees_at_once(state, trap, &text, &argv, &cwd);

@@ -163,7 +163,7 @@ fn adopt(store: &Store, folder: &Path) -> Result<bool> {
         return Ok(false);
     }
     let Ok(head) = fs::read(&record) else { return Ok(false) };
-    let failed = || format!("cannot take in the trash {}", escape(folder));
+    let failed = || format!("cannot import the trash {}", escape(folder));
     for extension in LOGS {
         if let Ok(bytes) = fs::read(record.with_extension(extension)) {
             replace_private(&store.head_path(&id).with_extension(extension), &bytes).context(failed)?;

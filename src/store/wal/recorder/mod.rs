@@ -270,7 +270,7 @@ impl Recorder {
         let is_supervised =
             self.interrupted.is_none() && matches!(self.head.begin.kind, Kind::Exec | Kind::Edits);
         if self.log.has_unobserved() && is_supervised {
-            return Err(io::Error::other("some of the files that it changed cannot be looked at"));
+            return Err(io::Error::other("cannot read the new state of some files that the command changed"));
         }
         // Saved copies are released only if every path's new state is known. A file of unknown state may be gone, and
         // its saved copy would then be all that is left of it.
