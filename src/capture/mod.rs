@@ -261,8 +261,7 @@ pub struct Job<'a> {
     pub timeout: Option<Duration>,
     /// A flag that another thread can set to have all of the command's processes ended.
     pub cancel: Option<&'a AtomicBool>,
-    /// Whether this process's signals are passed on to the program, as `guard exec` wants and a user of the library may
-    /// not.
+    /// Whether this process's signals are passed on to the program. A detached program gets none.
     pub forward_signals: bool,
     /// The read ends of the program's output pipes. They are drained after the program has ended, so that its
     /// background jobs get no SIGPIPE.
