@@ -15,8 +15,8 @@ use crate::text::escape::for_json;
 /// The number of characters of a stored answer's id that people see and type.
 pub const SHORT_ID: usize = 6;
 
-/// The most actions that one "always" answer may cover. A command that is asked about for more cannot be allowed
-/// permanently.
+/// The most actions that one "always" answer may cover. If guard asks about more actions of one command, the answer is
+/// refused.
 const MAX_RULES: usize = 20;
 
 /// The most commands of one pipeline that go into an action's hash.
@@ -71,8 +71,8 @@ pub fn apply_answers(found: &mut [Finding], prediction: &Prediction, config: &Co
         let Some(id) = known_action(finding, prediction).map(|action| identity(action, prediction)) else {
             continue;
         };
-        // A stored answer names the question of static capture, never that of snapshot capture. It covers both,
-        // since a snapshot saves more than static capture does.
+        // "Static capture would not save this" and "a snapshot would not save this" are both stored under the first
+        // rule's id. A user who accepts the first risk accepts the second, since a snapshot saves more.
         let rule_id =
             if finding.reason.rule == SNAPSHOT_CAPTURE { STATIC_CAPTURE } else { &finding.reason.rule };
         if rules.iter().any(|rule| rule.id == id && rule.lifts.iter().any(|lifted| lifted == rule_id)) {
@@ -85,12 +85,13 @@ pub fn apply_answers(found: &mut [Finding], prediction: &Prediction, config: &Co
 /// /code/app".
 pub fn always_allow(prediction: &Prediction, config: &Config) -> Result<String> {
     let cannot = |why: &str| {
-        Error::of(ErrorKind::Refused, format!("cannot allow this for good: {why}"))
-            .with_hint("an `allow` pattern in your config.toml can; `guard config` shows where that is")
+        Error::of(ErrorKind::Refused, format!("cannot allow this permanently: {why}")).with_hint(
+            "add an `allow` pattern to your config.toml instead; `guard config` shows where that file is",
+        )
     };
     let mut rules: Vec<AlwaysRule> = Vec::new();
-    // The command is judged as if under static capture, which saves the least and so raises the most questions. The
-    // stored answer then covers the questions of every capture mode.
+    // The command is judged as if only its predicted changes were saved, which raises the most questions. The stored
+    // answer then holds however the command is recorded later.
     for finding in findings(prediction, config, Coverage::Named.into())
         .iter()
         .filter(|finding| finding.verdict != Verdict::Allow)

@@ -127,8 +127,8 @@ impl FilesAtRisk {
 }
 
 impl RiskSurvey<'_> {
-    /// Records each file at or below `top` that is not build output, for a path inside the project at `root`. Files
-    /// are recorded as untracked, until [`Self::ask_git`] corrects that.
+    /// Records each file at or below `top` that is not build output. `top` lies in the project whose root is `root`.
+    /// Files are recorded as untracked, until [`Self::ask_git`] finds out which of them git tracks.
     fn survey_inside(&mut self, top: &Path, root: &Path) {
         let home = &self.zones.places.home;
         let outer = self.classifiers.entry(root.into()).or_insert_with(|| ValueClassifier::new(root, home));
@@ -140,7 +140,8 @@ impl RiskSurvey<'_> {
             self.classifiers.entry(root.into()).or_insert_with(|| ValueClassifier::new(root, home));
         let is_work = |entry: &walkdir::DirEntry| {
             let is_folder = entry.file_type().is_dir();
-            // Only folders and `top` itself are classified. Any other file is in a folder that has passed already.
+            // Only folders and `top` itself are classified. The walk reaches any other file only if its folder is not
+            // build output.
             (entry.depth() > 0 && !is_folder) || classifier.value(entry.path(), is_folder).is_work()
         };
         let in_history = top.parent().is_some_and(|folder| folder.iter().any(|name| name == ".git"));
@@ -163,8 +164,8 @@ impl RiskSurvey<'_> {
         }
     }
 
-    /// Records `top`, a path outside the project, if it holds any valuable file. One such file is enough to ask the
-    /// user, so the walk stops at the first.
+    /// Records `top`, a path outside the project, if it holds any valuable file. One such file is reason enough to ask
+    /// the user, so the walk stops at the first.
     fn survey_outside(&mut self, top: &Path) {
         let places = &self.zones.places;
         if !ValueClassifier::new(&places.workspace, &places.home).value(top, false).is_work() {

@@ -1,7 +1,7 @@
 //! Allows destructive actions that would lose nothing of value.
 //!
-//! This check is what sets the `balanced` profile apart. The other profiles apply it only to the commands that
-//! `npm run`, `make` or a script file would run, since cleaning and regenerating files is their job.
+//! The `balanced` profile applies this check to every action. The other profiles apply it only to the actions that
+//! `npm run`, `make` or a script file would run, since those routinely delete and regenerate files.
 //!
 //! [`ProgramCall::fits`] explains patterns such as `"git branch !-r|--remotes"`.
 
@@ -40,7 +40,7 @@ pub fn allow_if_nothing_is_lost(
     session: Option<&str>,
 ) {
     let is_balanced = config.profile == Profile::Balanced;
-    let mut weighed = Vec::new();
+    let mut candidates = Vec::new();
     for finding in found {
         let Some(action) = finding.action.map(|index| &prediction.actions[index]) else { continue };
         let may_be_allowed = finding.verdict == Verdict::Ask
@@ -48,13 +48,13 @@ pub fn allow_if_nothing_is_lost(
             && !user::names_rule(&config.ask, &finding.reason.rule);
         if may_be_allowed && (is_balanced || action.runner.is_some()) {
             let loss = loss_of(&finding.reason.rule, action, facts);
-            weighed.push((finding, action, loss));
+            candidates.push((finding, action, loss));
         }
     }
-    if weighed.is_empty() {
+    if candidates.is_empty() {
         return;
     }
-    let doomed = weighed.iter().flat_map(|(_, _, loss)| match loss {
+    let doomed = candidates.iter().flat_map(|(_, _, loss)| match loss {
         Loss::Paths(paths) | Loss::Among(paths) => &paths[..],
         Loss::Unknown | Loss::Certain => &[],
     });
@@ -65,7 +65,7 @@ pub fn allow_if_nothing_is_lost(
         session,
         &prediction.resized_files,
     );
-    for (finding, action, loss) in weighed {
+    for (finding, action, loss) in candidates {
         let counts_committed = !is_balanced && finding.reason.rule == "files.delete";
         let least = if counts_committed { LossReason::Committed } else { LossReason::Unchecked };
         let (lost, is_complete) = match loss {
@@ -79,8 +79,8 @@ pub fn allow_if_nothing_is_lost(
         match lost {
             Some(lost) => finding.reason.message += &format!(" That loses {lost}."),
             None if is_complete => finding.allow("Nothing of value is lost."),
-            // If guard had not read the recipe or script, `make` or the shell would be an unknown program, and guard
-            // lets unknown programs run. Reading it must not make the verdict stricter without evidence of a loss.
+            // guard lets unknown programs run, and `make` would be one if guard had not read its Makefile. So an action
+            // from a recipe or script is asked about only if there is evidence of a loss.
             None if action.runner.is_some() => {
                 finding.allow("It is part of the project's own recipe or script.")
             }
@@ -122,8 +122,9 @@ fn loss_of(rule: &str, action: &Action, facts: &CommandFacts<'_>) -> Loss {
             }
             match rule {
                 _ if action.has_no_input => predicted(&|_| true),
-                // `loses` holds the paths from before the command. After `mv a b; echo > b`, the lost content is at
-                // `a` and not at the redirect's target, so the filter applies only if every target is in `loses`.
+                // `loses` names files by the paths that they had before the command. For `mv a b; echo > b` it holds
+                // `a`, and filtering by the redirect's target `b` would drop that loss. So the filter is used only if
+                // every target is in `loses`.
                 "files.redirect" if action.redirects_to.iter().all(|path| action.loses.contains(path)) => {
                     predicted(&is_redirect)
                 }
@@ -176,8 +177,8 @@ pub fn searched_folders(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Opt
     }
 }
 
-/// Returns the loss of the existing paths that some arguments of a call name. This is the fallback for an action
-/// whose changes the preview has not predicted.
+/// Returns the loss of the existing files that `victims` names: a call, and those of its arguments that it destroys.
+/// This is the fallback for an action whose changes the preview has not predicted.
 fn loss_of_operands(
     victims: Option<(&ProgramCall<'_>, Vec<&preview::Arg>)>,
     facts: &CommandFacts<'_>,
@@ -212,7 +213,7 @@ fn loss_of_mode_change(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Loss
 }
 
 /// Returns the loss from a git command that drops commits. `git branch -D` loses nothing if other refs hold all the
-/// commits, and any other such command counts as a certain loss.
+/// branch's commits. Any other command, such as `git stash drop`, counts as a certain loss.
 fn loss_of_commits(call: &ProgramCall<'_>) -> Loss {
     let names: Vec<_> = call.operands().skip(1).map(|word| word.arg.clone()).collect();
     let is_plain = call.fits("git branch !-r|--remotes|-C|--git-dir") && names.iter().all(|name| name.known);

@@ -1,7 +1,7 @@
 //! Finds the shared caches, such as `~/.npm`, that a command changes on purpose.
 //!
-//! An undo leaves a shared cache alone if a tool only changed it in passing, as `npm install` does, since other projects
-//! use the cache too. It restores the cache if the command named it, as `rm -r ~/.npm` does.
+//! An undo leaves a shared cache alone if a tool changed it only as a side effect, as `npm install` does, since other
+//! projects use the cache too. It restores the cache if the command named it, as `rm -r ~/.npm` does.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -12,15 +12,15 @@ use crate::disk::value::shared_caches;
 use crate::platform::bytes::OsStrExt;
 use crate::preview::{Action, Arg, Prediction};
 
-/// If a command names more paths than this, as a glob can, each stands for its whole cache. That keeps the operation's
-/// record short.
+/// If a command names more paths than this, as a glob can, each path is replaced by the cache that holds it. That keeps
+/// the stored list short.
 const MOST_PATHS: usize = 32;
 
-/// Returns the paths that the command's own text names, and that lie in a shared cache or contain one. What a script or
-/// a recipe names does not count.
+/// Returns the paths that the command's own text names, and that lie in a shared cache or contain one. Paths that only
+/// a script file or a Makefile names do not count.
 pub fn named_cache_paths(prediction: &Prediction, places: &Places) -> Vec<PathBuf> {
     let own_actions = prediction.actions.iter().filter(|it| it.runner.is_none() && it.remote.is_none());
-    // Resolving a path takes system calls, so those that plainly stay in the project are dropped first.
+    // Resolving symlinks takes system calls, so the paths that are clearly inside the project are dropped first.
     let stays_in_project = |path: &PathBuf| {
         path.starts_with(&places.workspace)
             && !places.home.starts_with(&places.workspace)
@@ -42,7 +42,8 @@ pub fn named_cache_paths(prediction: &Prediction, places: &Places) -> Vec<PathBu
     named
 }
 
-/// Returns each path that an action's arguments and redirects could stand for, and the folder that a `cd` led it to.
+/// Returns an action's arguments read as paths, the targets of its redirects, and its working folder if a `cd` has
+/// changed that.
 fn paths_in(action: &Action, places: &Places) -> Vec<PathBuf> {
     let cwd = action.cwd.as_ref().unwrap_or(&places.cwd);
     let arguments = action.argv.iter().skip(1).filter_map(known_start).map(|path| cwd.join(path));
@@ -50,8 +51,8 @@ fn paths_in(action: &Action, places: &Places) -> Vec<PathBuf> {
     arguments.chain(action.redirects_to.iter().cloned()).chain(entered).collect()
 }
 
-/// Returns an argument as a path, without any `--option=` before it. An argument such as `cache/$(cat list)`, which is
-/// known only in part, gives the folder in which it starts.
+/// Returns an argument as a path, without any `--option=` before it. If the argument is known only in part, the known
+/// folders are returned: `cache/$(cat list)` gives `cache`.
 fn known_start(argument: &Arg) -> Option<PathBuf> {
     let value = argument.bytes().splitn(2, |byte| *byte == b'=').last()?;
     let is_known = |name: &&OsStr| argument.known || !name.as_bytes().iter().any(|it| b"*?[{$`".contains(it));

@@ -12,13 +12,13 @@ use crate::programs::windows::bare_name;
 use crate::programs::{self, Program, program_name};
 use crate::text::matching::{one_of, wildcard};
 
-/// The database tools to look for among the arguments of a command such as `docker run`. Even a fresh container
-/// can reach the real database.
+/// The database tools to look for among the arguments of a command such as `docker run`. They are judged too, since
+/// even a new container can connect to a real database.
 const DATABASE_TOOLS: &str = "psql dropdb mysql mariadb mysqladmin mongo mongosh redis-cli rails rake manage.py artisan \
     prisma alembic flyway sequelize mix";
 
-/// The longest chain of programs that start each other that is followed. `conda run python -m django flush` is a
-/// chain of three.
+/// The most programs that are followed when each starts the next. `conda run python -m django flush` is a chain of
+/// three.
 const MAX_CHAIN: usize = 5;
 
 /// The most letters of a bundle of short options that are looked up. No program has more options than this.
@@ -88,10 +88,11 @@ impl OptionsInForce {
         }
     }
 
-    /// Returns how many letters of `flag` are short options, and the role of the word after it.
+    /// Returns how many letters of `flag` are short options, and the role of the word after it. If `-m` takes a value,
+    /// `-am` gives 2 and `Value`, and `-amFix` gives 2 and `Operand`.
     fn read_flag(&self, flag: &str) -> (usize, WordRole) {
-        // The table is trusted to list git's options that take a value, so a word after any other flag of git's is
-        // an operand.
+        // The table of programs lists git's options that take a value. So for git, the word after an unlisted flag is
+        // taken to be an operand.
         let after_other = if self.row.names == "git" { WordRole::Operand } else { WordRole::Either };
         let after_flag = if flag.contains('=') { WordRole::Operand } else { after_other };
         if flag.starts_with("--") || self.row.has_one_dash_words {
@@ -161,6 +162,8 @@ impl<'a> ProgramCall<'a> {
             Some(flag) => flag + 1,
             // The words after inline code are arguments for that code, and not options of the interpreter.
             None if self.row.interprets.is_some_and(|it| self.options().has(it.code_option)) => return None,
+            // It is hard to tell where the options and the image's name end, so only known database tools are looked
+            // for.
             None if self.starts_in_container() => {
                 places.rfind(|at| one_of(program_name(&self.words[*at].text), DATABASE_TOOLS))?
             }
@@ -173,8 +176,7 @@ impl<'a> ProgramCall<'a> {
         Some(Self::new(self.action, self.argv.get(at + 1..).filter(|rest| !rest.is_empty())?))
     }
 
-    /// Returns whether the call starts a program in a container, as `docker run` does. guard cannot tell where the
-    /// options and the image end.
+    /// Returns whether the call starts a program in a new container, as `docker run` does.
     fn starts_in_container(&self) -> bool {
         self.row.starts_in_container
             && (self.operands_fit(&["run"], any_of) || self.operands_fit(&["compose", "run"], any_of))

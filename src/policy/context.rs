@@ -1,6 +1,7 @@
 //! Defines what a verdict depends on besides the command and the configuration.
 
-/// What the current capture mode saves, and so what a rollback could bring back.
+/// Which files guard saves while a command runs, and so what a rollback could bring back. It depends on the capture
+/// mode, which is the way in which changes are recorded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Coverage {
     /// Every change of every program is saved, as syscall capture does.

@@ -1,5 +1,7 @@
-//! Asks about changes that the current capture mode would not save, so that no verdict promises an undo that would
-//! fail.
+//! Asks about changes that guard would not save, so that no verdict promises an undo that would fail.
+//!
+//! Static capture saves only the files that the preview lists. Snapshot capture saves those and the whole workspace,
+//! except for what is too big.
 
 use std::path::Path;
 
@@ -22,11 +24,13 @@ fn question(rule: &str, message: String) -> Finding {
     Finding::new(Verdict::Ask, Risk::Medium, rule, message, false)
 }
 
-/// Asks about a call whose changes the preview cannot list, since static capture saves only what is predicted.
+/// Returns a finding that asks the user, if the preview cannot list the changes of `call`. Static capture would not
+/// save them.
 pub fn beyond_prediction(call: &ProgramCall<'_>, subject: &str) -> Option<Finding> {
     let action = call.action;
     let is_predicted = action.unknown.is_empty() && (action.is_modelled || lists::is_read_only(call));
-    // An action inside a recipe needs no question of its own, because the `make` or `npm run` that runs it gets one.
+    // An action from a Makefile or a script needs no question of its own, because the user is already asked about the
+    // `make` or `npm run` that runs it.
     if is_predicted || action.remote.is_some() || action.runner.is_some() {
         return None;
     }
@@ -34,10 +38,11 @@ pub fn beyond_prediction(call: &ProgramCall<'_>, subject: &str) -> Option<Findin
     Some(question(STATIC_CAPTURE, format!("{subject} {says}.")))
 }
 
-/// Asks about a command whose preview ran out of time, since static capture saves only the files that were listed.
+/// Returns a finding that asks the user about a command whose preview ran out of time. Static capture would not save
+/// the files that were not listed.
 pub fn beyond_listing() -> Finding {
     let message =
-        "It reaches more files than guard could list, and static capture saves only what is listed.";
+        "It changes more files than guard could list, and static capture saves only what is listed.";
     question(STATIC_CAPTURE, message.into())
 }
 
@@ -45,8 +50,8 @@ fn destroys(found: &[Finding]) -> bool {
     found.iter().any(|finding| matches!(finding.level, Some(Level::Destroys | Level::DestroysWidely)))
 }
 
-/// Asks about an action that destroys files which a snapshot leaves out for their size. If they are all build
-/// output, which can be made again, the finding allows the action and only notes the loss.
+/// Returns a finding that asks the user, if the action destroys files that are too big for a snapshot. If they are all
+/// build output, which can be made again, the finding allows the action and only notes the loss.
 pub fn left_out_of_snapshot(
     action: &Action,
     found: &[Finding],
@@ -64,12 +69,12 @@ pub fn left_out_of_snapshot(
     });
     let (is_work, why) = unsaved.max_by_key(|(is_work, _)| *is_work)?;
     let verdict = if is_work { Verdict::Ask } else { Verdict::Allow };
-    let message = format!("{subject} destroys what a snapshot does not hold: {why}.");
+    let message = format!("{subject} destroys files that a snapshot does not save: {why}.");
     Some(Finding { verdict, ..question(SNAPSHOT_CAPTURE, message) })
 }
 
-/// Asks about a destructive action whose changes were not predicted, unless it is sure to stay in the workspace,
-/// which is all that a snapshot holds. `found` holds the rules' findings for the action.
+/// Returns a finding that asks the user, if the action destroys files that were not predicted and may lie outside the
+/// workspace. A snapshot would not hold them. `found` holds the built-in rules' findings for the action.
 pub fn beyond_workspace(
     action: &Action,
     found: &[Finding],

@@ -1,7 +1,7 @@
 //! Decides whether a command works on a database that the user has added with `guard db add`.
 //!
-//! guard saves such a database first, so the verdict can promise an undo. Where there is any doubt about which
-//! database a command reaches, no promise is made.
+//! guard dumps such a database before the command runs, so the verdict can tell the user that the command is undoable.
+//! If there is any doubt about which database a command connects to, the verdict does not say so.
 
 use super::call::ProgramCall;
 use super::facts::CommandFacts;
@@ -73,10 +73,10 @@ pub fn is_promised(prediction: &Prediction, config: &Config) -> bool {
     prediction.actions.iter().any(|action| saved_database_of(&ProgramCall::chain(action), &facts).is_some())
 }
 
-/// Returns whether a database client is given the name of a database that guard saves, and no remote host. That is
-/// too little evidence to promise an undo. It is enough to attribute a change that is later found in that database
-/// to this call.
-pub(super) fn names_added(calls: &[ProgramCall<'_>], facts: &CommandFacts<'_>) -> bool {
+/// Returns whether `calls` probably work on a database that guard saves. It is enough that a client is given the
+/// database's name and no remote host. That is too little evidence to promise an undo, but enough to attribute a later
+/// change in that database to the command.
+pub(super) fn probably_uses_saved_database(calls: &[ProgramCall<'_>], facts: &CommandFacts<'_>) -> bool {
     let places = &facts.zones.places;
     let added = Databases::find(&places.store, &places.workspace).map(|it| it.list()).unwrap_or_default();
     let names = |call: &ProgramCall<'_>| {

@@ -1,7 +1,7 @@
 //! Estimates which files a command will write, and what side effects it has beyond files.
 //!
-//! Snapshot capture uses the expected writes to decide who made a change. An undo reports the side effects, such as
-//! a push, as things that it cannot take back.
+//! When guard finds a change by comparing snapshots, the expected writes help it to decide whether the command or the
+//! user made that change. An undo reports the side effects, such as a push, as things that it cannot take back.
 //!
 //! [`ProgramCall::fits`] explains patterns such as `"cargo test|build"`.
 
@@ -99,8 +99,8 @@ const USUAL_OUTPUT: &str = "*.lock *.lockb *-lock.json *-lock.yaml npm-shrinkwra
 /// The files in which a package manager records a new dependency.
 const MANIFESTS: &str = "package.json pyproject.toml Pipfile Gemfile composer.json";
 
-/// The ids of the rules that ask for some other reason than a lasting change, so that an undo has no side effect to
-/// report for them.
+/// The ids of the rules whose effects cannot be undone but leave no changed state behind, such as reading a secret. An
+/// undo reports no side effect for them.
 const CHANGE_NOTHING: &str = "secrets.read secrets.print system.sudo system.kill system.kill-group docker.host-access \
     code.hidden code.generated guard.force";
 
@@ -116,7 +116,7 @@ fn row_for<'a, T>(table: &'a [(&str, T)], calls: &[ProgramCall<'_>]) -> Option<&
     table.iter().find(|(pattern, _)| fits(pattern)).map(|(_, value)| value)
 }
 
-/// Returns how much is known of the files that the command writes. The least known action decides.
+/// Returns how much is known of the files that the command writes. The action about which the least is known decides.
 pub fn writes(prediction: &Prediction) -> Writes {
     let of_action = |action: &Action| {
         let calls = calls_of(action);
@@ -125,8 +125,8 @@ pub fn writes(prediction: &Prediction) -> Writes {
             _ if calls.iter().any(|call| call.has(REWRITING_FLAGS) || call.fits("jest|vitest -u")) => {
                 Writes::Anything
             }
-            // An action inside a recipe does not count by itself. The `make` or `npm run` that runs the recipe is an
-            // action too, and decides whether more than the usual output is expected.
+            // An action from a Makefile or a script never raises the result to `Anything` here. The `make` or `npm run`
+            // that runs it is an action too, and is classified in the arms below.
             Some(_) => Writes::UsualOutput,
             None if calls.iter().any(|call| call.fits_any(TOOLING))
                 || row_for(INSTALLS, &calls).is_some() =>
@@ -152,8 +152,8 @@ pub fn is_usual_output(path: &Path, installs: bool) -> bool {
         || (installs && one_of(&name, MANIFESTS))
 }
 
-/// Completes the description of an operation with what an undo must know about its command: the side effects that stay,
-/// and the shared caches that the command changes on purpose.
+/// Adds to `begin`, the record with which an operation starts, what an undo must know about the command: the side
+/// effects that it cannot take back, and the shared caches such as `~/.npm` that the command changes on purpose.
 pub fn describe_for_undo(begin: Begin, prediction: &Prediction, config: &Config) -> Begin {
     let places = Places { cwd: begin.cwd.clone(), ..config.places.clone() };
     let named_cache_paths = super::caches::named_cache_paths(prediction, &places);
@@ -179,6 +179,7 @@ pub fn side_effects(prediction: &Prediction, config: &Config) -> Vec<SideEffect>
     effects
 }
 
+/// Returns the side effect of one action, given its calls. `subject` is the action as the message quotes it.
 fn effect_of(calls: &[ProgramCall<'_>], subject: &str, facts: &CommandFacts<'_>) -> Option<SideEffect> {
     let effect = |kind, message: String, command: Option<&str>| {
         let message = crate::text::secrets::mask(message.as_ref()).to_string_lossy().into_owned();
@@ -195,7 +196,7 @@ fn effect_of(calls: &[ProgramCall<'_>], subject: &str, facts: &CommandFacts<'_>)
             _ => SideEffectKind::Other,
         };
         let in_project_database = kind == SideEffectKind::Database
-            && (rule.id == "database.reset" || super::databases::names_added(calls, facts));
+            && (rule.id == "database.reset" || super::databases::probably_uses_saved_database(calls, facts));
         return effect(kind, rule.reason(subject, &detail).message, None)
             .map(|it| SideEffect { in_project_database, ..it });
     }
@@ -208,7 +209,7 @@ fn effect_of(calls: &[ProgramCall<'_>], subject: &str, facts: &CommandFacts<'_>)
     }
     if let Some(reverse) = row_for(MIGRATIONS, calls) {
         let order = if reverse.is_some() {
-            " Reversing that needs the migration's files, so it comes before the undo."
+            " Reverse the migration before you undo, since that needs the migration's files."
         } else {
             ""
         };

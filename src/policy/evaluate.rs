@@ -27,15 +27,15 @@ pub fn findings(prediction: &Prediction, config: &Config, context: Context<'_>) 
         let message = format!("guard cannot tell what this would do: {error}.");
         found.push(
             Finding::new(verdict, Risk::High, "text.unparsed", message, false)
-                .safer("mend the syntax, or split it into smaller commands"),
+                .safer("fix the syntax, or split it into smaller commands"),
         );
     }
     for (index, action) in
         prediction.actions.iter().enumerate().filter(|(_, action)| !is_script_filler(action))
     {
         let own = findings_on(action, &facts, config, context.coverage);
-        // Under syscall capture, the tripwires check what a script file really does while it runs. So an action that
-        // was read from a script is judged beforehand only for catastrophes.
+        // When guard traps system calls, it checks what a script file really does while the script runs. So an action
+        // that was read from a script is judged beforehand only for catastrophes, which every profile denies.
         let is_left_to_tripwires = action.script.is_some() && context.coverage == Coverage::Everything;
         let own = own
             .into_iter()
@@ -49,8 +49,8 @@ pub fn findings(prediction: &Prediction, config: &Config, context: Context<'_>) 
     found
 }
 
-/// Returns whether an action from a script file is only a test, an assignment or a message. No rule objects to
-/// those, and skipping them keeps the verdict on a long script quick.
+/// Returns whether an action from a script file is only a test, an assignment or a message. No rule objects to such an
+/// action, and skipping it keeps the verdict on a long script quick.
 fn is_script_filler(action: &Action) -> bool {
     let is_filler = |program: &Arg| one_of(&program.lossy(), SCRIPT_FILLERS);
     action.script.is_some()
@@ -85,8 +85,8 @@ fn findings_on(
             true,
         ));
     }
-    // The strict profile's lists do not apply to the actions inside a recipe. A user who lists `make` accepts what
-    // the Makefile runs.
+    // The strict profile's lists do not apply to the actions from a Makefile or a script. A user who allows `make`
+    // accepts what the Makefile runs.
     if config.profile == Profile::Strict && action.runner.is_none() {
         let listed = UserListing {
             allowed: !allowances.is_empty(),
@@ -128,7 +128,7 @@ pub fn by_rules(
         let Some(detail) = calls.iter().find_map(|call| rule.check(call, facts)) else { continue };
         let mut finding = by_rule(rule, &subject(), &detail, action, config);
         let is_allowed = || {
-            AllowMatch::all(config, calls).iter().any(|allowance| allowance.lifts(rule, facts))
+            AllowMatch::all(config, calls).iter().any(|allowance| allowance.overrides(rule, facts))
                 || (rule.level != Level::Catastrophe && user::allows_recipe_of(action, facts, config))
         };
         if finding.verdict == Verdict::Ask && !user::names_rule(&config.ask, rule.id) && is_allowed() {
@@ -143,9 +143,9 @@ pub fn by_rules(
 /// entries give it.
 pub fn by_rule(rule: &Rule, subject: &str, detail: &str, action: &Action, config: &Config) -> Finding {
     let named_in = |patterns| user::names_rule(patterns, rule.id);
-    // In a recipe, a catastrophe is asked about instead of denied if it pipes a download to a shell or has an
-    // unknown argument. guard reads recipes only roughly, they often download a tool only if it is missing, and a
-    // denial would leave the user no way to run them.
+    // In a Makefile or a script, two kinds of catastrophe are asked about instead of denied. One is a download that is
+    // piped to a shell, since that often runs only if a tool is missing. The other is an action with an unknown
+    // argument, since guard reads such files only roughly. A denial would leave the user no way to run the file.
     let is_doubtful_recipe = action.runner.is_some()
         && (rule.id == "catastrophe.download" || action.argv.iter().any(|arg| !arg.known));
     let level = match rule.level {
@@ -160,8 +160,9 @@ pub fn by_rule(rule: &Rule, subject: &str, detail: &str, action: &Action, config
     };
     let reason = Reason { undoable: level.is_undoable(), ..rule.reason(subject, detail) };
     let mut finding = Finding { action: None, level: Some(level), verdict, risk: level.risk(), reason };
-    let is_lifted = rule.level != Level::Catastrophe && named_in(&config.allow) && !named_in(&config.ask);
-    if verdict == Verdict::Ask && is_lifted {
+    let is_allowed_by_id =
+        rule.level != Level::Catastrophe && named_in(&config.allow) && !named_in(&config.ask);
+    if verdict == Verdict::Ask && is_allowed_by_id {
         finding.allow("Your config allows it.");
     }
     finding
@@ -244,8 +245,8 @@ fn strict_finding(
     }
 }
 
-/// Quotes the action for a message. An action from a recipe also names the command that runs it, as in
-/// "`rm -r build`, run by `make clean`,", since the user did not type the action itself.
+/// Quotes the action for a message. For an action from a Makefile or a script, which the user did not type, it adds the
+/// command that runs it: "`rm -r build`, run by `make clean`,".
 fn subject_with_runner(action: &Action, facts: &CommandFacts<'_>) -> String {
     let places = &facts.zones.places;
     match action.runner.and_then(|runner| facts.actions.get(runner)) {

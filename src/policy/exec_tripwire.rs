@@ -19,16 +19,17 @@ use crate::config::Config;
 use crate::preview::{self, Action, Arg};
 use crate::programs;
 
-/// The ids of the rules that apply only to the command's text, and not to a starting program. The program that
-/// `sudo` starts is judged by itself, and a script that fetches a token does so for its own use.
+/// The ids of the rules that apply only to the command's text, and not to each program as it starts. `sudo` is exempt
+/// because the program that it starts is judged separately. Printing a token is exempt because a script normally
+/// captures that output for its own use.
 const NOT_CHECKED_AT_START: [&str; 2] = ["system.sudo", "secrets.print"];
 
 /// The ids of the rules that do not apply to the programs that an agent starts for itself, since an agent reads its
 /// own credentials and updates itself.
 const NOT_CHECKED_FOR_AGENTS: [&str; 2] = ["secrets.read", "packages.global"];
 
-/// The tools that run commands through ssh or a container engine, and clean up after themselves there. Such a tool
-/// is judged by its own arguments, and the programs that it starts are then not asked about.
+/// The tools that run commands through ssh or a container engine, and routinely delete their own temporary files or
+/// containers there. Such a tool is judged by its own arguments, and the programs that it starts are not asked about.
 const DRIVERS: &str =
     "rsync scp ansible ansible-playbook molecule vagrant kind k3d minikube colima limactl devcontainer";
 
@@ -51,16 +52,17 @@ pub enum ExecVerdict {
 pub struct ExecTripwire {
     /// Each program that the command's text names, with its arguments.
     shown: FxHashSet<(String, Vec<OsString>)>,
-    /// Pairs of a program and a rule id, for the programs whose arguments the preview did not know exactly. Such a
-    /// program may match that rule with any arguments.
+    /// Pairs of a program and the id of a rule that it matched, for the shown programs whose arguments were not known
+    /// exactly. When such a program starts, that rule does not ask again, whatever the arguments are.
     shown_loosely: FxHashSet<(String, String)>,
-    /// The names of the terminal sessions and containers that the command has started so far.
+    /// The names of the terminal sessions and containers that the command has started so far. It may end those without
+    /// being asked.
     started: Vec<String>,
     /// Whether the agent starts these programs for its own needs, as opposed to running a command from its model.
     pub is_agents_own: bool,
 }
 
-/// Returns a call's program and arguments, in the form in which shown and starting programs are compared.
+/// Returns a call's program and arguments, as a key by which to recognise a starting program that the user was shown.
 fn program_and_arguments(call: &ProgramCall<'_>) -> (String, Vec<OsString>) {
     // Programs are compared by their usual names, since the text may use an alias such as `k` for `kubectl`.
     let name = match programs::find(&call.program).usual_name() {
@@ -82,7 +84,8 @@ impl ExecTripwire {
     pub fn announce(&mut self, action: &Action, facts: &CommandFacts<'_>) {
         for call in ProgramCall::chain(action) {
             self.shown.insert(program_and_arguments(&call));
-            // An argument that used an empty variable is not certain, because a login shell may set that variable.
+            // An argument that was built from an empty variable is not certain, because a login shell's start-up files
+            // may set that variable.
             let is_certain = |arg: &Arg| {
                 arg.known && !arg.is_globbed && arg.fed_by.is_empty() && arg.empty_variable.is_none()
             };

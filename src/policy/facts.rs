@@ -17,7 +17,7 @@ use crate::disk::spelling::Spellings;
 use crate::platform::files::open_without_blocking;
 use crate::preview::{Action, Stdin};
 
-/// The most earlier actions, or operands, that one question examines. It keeps a huge command quick to judge.
+/// The most earlier actions, or operands, that one look-up examines. The limit keeps a huge command quick to judge.
 const MAX_UPSTREAM: usize = 64;
 /// The most actions that a command may have for [`CommandFacts::downstream`] to search it.
 const MAX_SEARCHED: usize = 256;
@@ -31,8 +31,8 @@ const MAX_SCRIPT_BYTES: u64 = 256 << 10;
 pub struct CommandFacts<'a> {
     pub actions: &'a [Action],
     pub zones: &'a Zones,
-    /// Whether rules must judge by the text alone, and not look at the disk. That is so for a program that waits to
-    /// start, and for a command inside a container or inside a snippet of code.
+    /// Whether rules must judge by the text alone, and not read the disk. It is true for a program that guard has
+    /// paused at `execve`, and for a command inside a container or inside a snippet of code.
     pub is_text_only: bool,
     /// The names of the terminal sessions and containers that earlier programs of the command have started.
     pub started: &'a [String],
@@ -44,6 +44,7 @@ pub struct CommandFacts<'a> {
     finds: OnceCell<Vec<usize>>,
     /// The index of the first action whose effects on files are not fully known.
     first_opaque: OnceCell<Option<usize>>,
+    /// A cache of the letter case in which the disk stores each name.
     spellings: RefCell<Spellings>,
 }
 
@@ -212,8 +213,8 @@ impl<'a> CommandFacts<'a> {
     pub fn sources_of(&self, call: &ProgramCall<'_>) -> Vec<ProgramCall<'a>> {
         let mut sources = self.upstream(call.args().iter().flat_map(|arg| arg.fed_by.clone()));
         let mut read: Vec<PathBuf> = sources.iter().flat_map(files_read_by).collect();
-        // The preview does not record which file `xargs < list` reads, so it may be any file that the command has
-        // written.
+        // The preview does not record which file `xargs < list` reads. So every file that the command has written
+        // through a redirect counts as a possible source.
         if sources.is_empty() && call.is_wrapped_in("xargs") {
             read.extend(
                 self.calls_before(call.action).flat_map(|earlier| earlier.action.redirects_to.clone()),
@@ -247,8 +248,8 @@ impl<'a> CommandFacts<'a> {
             .is_some_and(|piped| std::ptr::eq(piped, source))
     }
 
-    /// Returns the calls that the output of `source` reaches, directly or through the programs listed in `filters`.
-    /// Returns `None` if the command has too many actions to search.
+    /// Returns the calls that receive the output of `source`, directly or through the programs in `filters`, which is a
+    /// list such as `"cat grep"`. Returns `None` if the command has too many actions to search.
     pub fn downstream(&self, source: &Action, filters: &str) -> Option<Vec<ProgramCall<'a>>> {
         if self.actions.len() > MAX_SEARCHED {
             return None;
@@ -313,7 +314,7 @@ pub fn files_read_by(call: &ProgramCall<'_>) -> Vec<PathBuf> {
     call.operands().take(MAX_UPSTREAM).filter_map(|word| call.path(&word.arg.text)).chain(input).collect()
 }
 
-/// Returns the path that a change deletes or moves away, if it does either.
+/// Returns the path whose content a change deletes, overwrites or moves away, if it does any of these.
 pub fn vacated_path(change: &Change) -> Option<&PathBuf> {
     change.from.as_ref().or(change.destroys().then_some(&change.path))
 }
@@ -334,8 +335,8 @@ pub fn is_downloader(call: &ProgramCall<'_>) -> bool {
     call.is("curl wget wget2 fetch http https xh curlie aria2c lwp-request GET nc ncat netcat socat lynx")
 }
 
-/// Returns the name of the terminal session or container that `call` starts, such as `dev` for `tmux new -s dev`. If
-/// the same command later ends it, that is only cleaning up.
+/// Returns the name of the terminal session or container that `call` starts, such as `dev` for `tmux new -s dev`. The
+/// rules let a command end a session or container that it started itself.
 pub fn name_started_by<'c>(call: &'c ProgramCall<'_>) -> Option<&'c str> {
     if call.fits("tmux new|new-session !-A") {
         call.value_of("-s").or(call.value_of("-L"))

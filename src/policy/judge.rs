@@ -89,7 +89,7 @@ fn decide(mut found: Vec<Finding>, config: &Config) -> Decision {
     }
     for reason in reasons.iter_mut().rev() {
         if let Some(more) = left_out.remove(&reason.rule) {
-            reason.message = format!("{} Likewise {}.", reason.message, count(more, "more command"));
+            reason.message = format!("{} The same goes for {}.", reason.message, count(more, "more command"));
         }
     }
     Decision { verdict, risk, reasons }

@@ -1,4 +1,5 @@
-//! Lists the programs that the `strict` profile knows, and the programs that are trusted to change no files.
+//! Lists the programs that are trusted to change no files, and the programs that the `strict` profile asks about
+//! instead of denying.
 //!
 //! [`ProgramCall::fits`] explains patterns such as `"git stash list !-c"`.
 
@@ -24,7 +25,8 @@ const READ_ONLY_FORMS: &[&str] = &[
     "rg !--pre|--hostname-bin", "fd|fdfind !-x|-X|--exec*", "hostname $", "guard check|log|show|diff",
 ];
 
-/// Patterns for the options with which a read-only program writes a file or starts a program, unseen by the preview.
+/// Patterns for the options with which a read-only program writes a file or starts a program that the preview does not
+/// predict.
 const WRITING_FORMS: &[&str] =
     &["sort --compress-program", "tree -o|-R", "file -C|--compile", "git stash --output"];
 
@@ -32,8 +34,8 @@ const WRITING_FORMS: &[&str] =
 const ASKED: &str = "rm rmdir unlink mv cp ln mkdir mktemp touch chmod chown chgrp truncate tee dd sed awk gawk mawk patch install \
     rsync tar zip unzip gzip gunzip xxd tree file git guard";
 
-/// The package managers that may install packages before they start a program, and that take the program from the
-/// project instead of from PATH.
+/// The package managers that can start a program, as in `npx ls`. Such a program never counts as read-only, since it
+/// comes from the project instead of PATH, and packages may be installed first.
 const PROJECT_RUNNERS: &str = "npx bunx pnpx npm pnpm yarn bun uv poetry pipenv pdm hatch bundle";
 
 const SYSTEM_BINS: &[&str] =
@@ -48,6 +50,8 @@ pub fn is_on_path(call: &ProgramCall<'_>) -> bool {
     })
 }
 
+/// Returns whether the program is trusted to change no files, as `ls` and `git status` are. Callers must still check
+/// the predicted changes, which include redirects and output options such as `sort -o`.
 pub fn is_read_only(call: &ProgramCall<'_>) -> bool {
     let does_more = WRITING_FORMS.iter().any(|form| call.fits(form))
         || (call.is("xxd") && names_two_files(call))

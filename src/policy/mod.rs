@@ -1,8 +1,9 @@
 //! Decides whether a command may run: allow, ask or deny.
 //!
-//! [`judge()`] gives the verdict before a command runs, from the actions that the preview predicts. [`Tripwires`]
-//! catch what the prediction missed while the command runs. The built-in rules are in [`rules`]. They match commands
-//! with patterns such as `"git push -f|--force !-n"`, which `ProgramCall::fits` in `call.rs` explains.
+//! [`judge()`] gives the verdict before a command runs. It works from the preview, which predicts the command's
+//! *actions*: each program that it would start, with the expanded arguments. [`Tripwires`] catch what the prediction
+//! missed while the command runs. The built-in rules are in [`rules`]. They match commands with patterns such as
+//! `"git push -f|--force !-n"`, which `ProgramCall::fits` in `call.rs` explains.
 
 mod always;
 mod at_risk;
@@ -103,7 +104,8 @@ pub struct Reason {
 }
 
 impl Reason {
-    /// Returns the risk of the rule that gave this reason. A prompt uses it when it asks about this reason alone.
+    /// Returns the risk of the built-in rule that gave this reason, or medium if there is no such rule. It is for a
+    /// prompt that has only a reason, and no whole [`Decision`].
     pub(crate) fn risk(&self) -> Risk {
         rules::all().find(|rule| rule.id == self.rule).map_or(Risk::Medium, |rule| rule.level.risk())
     }

@@ -8,10 +8,11 @@ use crate::preview::snippet::tokens;
 use crate::text::matching::one_of;
 use crate::text::secrets::is_secret_file;
 
-/// The HTTP libraries in whose code any `.delete(…)` counts as a request.
+/// The HTTP libraries that have a function for each HTTP method. In code that mentions one, a call of `.delete(…)`
+/// counts as a request.
 const CLIENTS: &str =
     "requests httpx aiohttp axios got ky superagent Faraday HTTParty RestClient LWP GuzzleHttp HTTP httr";
-/// The HTTP clients that take the method as a string.
+/// The HTTP clients that take the HTTP method as a string, as in `fetch(url, {method: "DELETE"})`.
 const PLAIN_CLIENTS: &str =
     "fetch urllib urllib3 http https XMLHttpRequest undici curl_setopt pycurl RestMethod WebRequest";
 /// The client libraries for single services, whose methods are named after their effect, as `delete_bucket` is.

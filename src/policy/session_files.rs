@@ -12,7 +12,7 @@ use crate::error::{OrLog, Result};
 use crate::preview;
 use crate::store::{Author, Operation, PathChange, Store, Version};
 
-/// The number of latest operations that are searched. A file that an older operation wrote counts as the user's.
+/// How many of the history's latest operations are searched. A file that an older operation wrote counts as the user's.
 const MAX_OPERATIONS: usize = 500;
 
 /// A file's size and modification time, which tell one version of it from another.
@@ -88,7 +88,8 @@ fn changes_of(session: &str, config: &Config) -> Result<Vec<Vec<FileChange>>> {
         return Ok(Vec::new());
     }
     let store = Store::open(config)?;
-    // Rollbacks and restores are skipped. A file that they bring back is recorded as new, but is the user's.
+    // Rollbacks and restores are skipped. A file that they bring back is recorded as new, but the session did not write
+    // its content.
     let counts = |operation: &Operation| {
         operation.begin.session.as_deref() == Some(session)
             && operation.begin.reverts.is_none()
@@ -113,7 +114,8 @@ fn changes_of(session: &str, config: &Config) -> Result<Vec<Vec<FileChange>>> {
     Ok(changes.collect())
 }
 
-/// Updates `files` with the changes of one operation.
+/// Updates `files`, which holds the versions of each file that the session has written, with the changes of one more
+/// operation.
 fn apply_changes(changes: Vec<FileChange>, files: &mut FxHashMap<PathBuf, Versions>) {
     let mut found = FxHashMap::default();
     for (path, was) in changes.iter().filter_map(|change| change.before.as_ref()) {

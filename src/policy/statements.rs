@@ -106,8 +106,8 @@ fn sql_statement(words: &[&str]) -> WorstHarm {
     found.max()
 }
 
-/// Returns whether the SQL ends every PostgreSQL connection that a query lists, as in `SELECT
-/// pg_terminate_backend(pid) FROM pg_stat_activity`.
+/// Returns whether the SQL ends every PostgreSQL connection that a query lists, as in
+/// `SELECT pg_terminate_backend(pid) FROM pg_stat_activity`.
 pub fn ends_listed_connections(text: &str) -> bool {
     code_of(text, STANDARD_SQL).to_ascii_lowercase().split(';').any(|statement| {
         ["pg_terminate_backend", "pg_cancel_backend"].iter().any(|function| statement.contains(function))

@@ -1,7 +1,7 @@
 //! Applies the policy to what a running command really does.
 //!
-//! The supervisor consults the tripwires for each system call that it traps. To stay quick, they judge by path
-//! names, and look at the disk only when they are about to object.
+//! guard's supervisor process traps the command's system calls, and consults these checks, the *tripwires*, for each.
+//! To stay quick, they judge by path names, and read the disk only when they are about to object.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -41,8 +41,8 @@ pub struct Announced {
     starts: ExecTripwire,
 }
 
-/// Returns the actions that count as shown to the user. Actions from a script file never count, since the verdict
-/// left them to the tripwires. Actions from a recipe count only if `with_recipes` is true.
+/// Returns the actions that count as shown to the user. Actions from a script file never count, since the policy judges
+/// those only while they run. Actions from a Makefile or the like count only if `with_recipes` is true.
 fn shown(actions: &[Action], with_recipes: bool) -> impl Iterator<Item = &Action> {
     actions.iter().filter(move |action| action.script.is_none() && (with_recipes || action.runner.is_none()))
 }
@@ -51,7 +51,8 @@ impl Tripwires {
     pub fn new(config: &Config) -> Self {
         let names_outside = |patterns| user::names_rule(patterns, OUTSIDE);
         Self {
-            // The scratch folders are resolved now, before the command can point one of them elsewhere.
+            // Folders such as `$TMPDIR`, in which files may be destroyed freely, are resolved now, before the command
+            // can replace one with a symlink.
             zones: Zones::new(config).with_scratch(),
             starts: ExecTripwire::default(),
             announced: FxHashSet::default(),
@@ -93,8 +94,8 @@ impl Tripwires {
         shown(actions, with_recipes).for_each(|action| self.starts.announce(action, &facts));
     }
 
-    /// Notes that the agent starts the coming programs for its own needs, and not as a command from its model. Such
-    /// programs may read the agent's credentials and update the agent.
+    /// Notes that the programs to be judged are started by the agent for its own needs, and not by a command from its
+    /// model. Such programs may read the agent's credentials and update the agent.
     pub fn mark_as_agents_own(&mut self) {
         self.starts.is_agents_own = true;
     }
@@ -108,8 +109,8 @@ impl Tripwires {
     /// Returns `None` if the command may go ahead.
     pub fn on_destroy(&self, path: &Path) -> Option<Reason> {
         let zones = &self.zones;
-        let is_protected =
-            (zones.protected_root(path).is_some() && !zones.is_upkeep(path)) || zones.holds_protected(path);
+        let is_protected = (zones.protected_root(path).is_some() && !zones.is_routinely_replaced(path))
+            || zones.holds_protected(path);
         let is_free =
             !is_protected && (zones.in_workspace(path) || zones.is_scratch(path) || self.allows_outside);
         if is_free || self.is_announced(path) {

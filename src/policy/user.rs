@@ -19,8 +19,8 @@ use crate::text::matching::{is_typographic, one_of, wildcard};
 /// The tools that exist to change files, so that allowing one by name means allowing those changes.
 const FILE_TOOLS: &str = "rm unlink shred rimraf mv cp ln truncate tee";
 
-/// The programs that are wrappers only when one of `WRAPPING_VERBS` follows. Without this list, the pattern
-/// `docker rm` would match `docker exec … rm`.
+/// The programs that start another program only when one of `WRAPPING_VERBS` follows, as in `docker exec`. Without this
+/// list, the pattern `docker rm` would be read as "`rm`, started by docker", and match `docker exec db rm a`.
 const VERBED_WRAPPERS: &str =
     "npm pnpm yarn bun uv poetry pipenv pdm hatch bundle docker docker-compose podman nerdctl kubectl oc";
 const WRAPPING_VERBS: &str = "run exec dlx x compose container";
@@ -52,9 +52,10 @@ fn names_program(word: &str, call: &ProgramCall<'_>) -> bool {
         || (call.path(word).is_some() && call.path(word) == call.path(&written.text))
 }
 
-/// Returns whether an `ask` or `deny` pattern matches the call. The match is loose, so that it is hard to evade.
-/// Flags may come anywhere and be bundled. Other operands may come between those of the pattern, though not before
-/// the first, which is taken as a subcommand.
+/// Returns whether an `ask` or `deny` pattern matches the call. The match is loose, so that it is hard to evade: flags
+/// may come anywhere and be bundled, and the call may have extra operands. The pattern's first operand is taken for a
+/// subcommand and must come first, unless the program is a file tool such as `rm`. So `git push` matches
+/// `git -C src push origin`, but not `git stash push`.
 pub fn matches_loosely(pattern: &CommandPattern, call: &ProgramCall<'_>) -> bool {
     let (wrappers, words) = split_wrappers(&pattern.words, call.action);
     let Some((program, rest)) = words.split_first() else { return !wrappers.is_empty() };
@@ -76,7 +77,8 @@ pub fn matches_loosely(pattern: &CommandPattern, call: &ProgramCall<'_>) -> bool
                     .is_some_and(|given| wildcard(&path.to_string_lossy(), &given.to_string_lossy()))
             })
     };
-    // A word after one of the pattern's flags may be that flag's value.
+    // In a pattern such as `git -C src push`, `src` looks like an operand. It is skipped if the call has it as a flag's
+    // value.
     let is_value = |wanted: &&str| {
         call.words.iter().any(|word| word.role == WordRole::Value && wildcard(wanted, &word.text))
             && !flags.is_empty()
@@ -150,7 +152,7 @@ impl<'a> AllowMatch<'a> {
 
     /// Returns whether this `allow` pattern overrides the built-in `rule`. A pattern overrides only what it spells
     /// out: `git` overrides nothing, while `git push --force` allows a force push.
-    pub fn lifts(&self, rule: &Rule, facts: &CommandFacts<'_>) -> bool {
+    pub fn overrides(&self, rule: &Rule, facts: &CommandFacts<'_>) -> bool {
         let action = self.call.action;
         let extra = &self.call.words[self.covered..];
         let names_operand = self.call.words[..self.covered].iter().any(|word| word.is_operand());
@@ -177,7 +179,8 @@ impl<'a> AllowMatch<'a> {
                 action.redirects_to.is_empty()
             }
             _ => {
-                // The pattern spells the danger out if its own words, taken as a command, match the rule.
+                // Otherwise the pattern overrides the rule only if the pattern's own words, taken as a command, match
+                // that rule.
                 let argv = spelled.iter().map(|word| Arg::new(word.as_bytes())).collect();
                 let (cwd, remote) = (action.cwd.clone(), action.remote.clone());
                 let own =
@@ -194,8 +197,8 @@ pub fn names_rule(patterns: &[CommandPattern], id: &str) -> bool {
     patterns.iter().filter_map(CommandPattern::rule_id).any(|wanted| wildcard(wanted, id))
 }
 
-/// Returns whether the `allow` list names the recipe that `action` belongs to. The pattern `make clean` names a
-/// recipe, and the pattern `make` does not.
+/// Returns whether the `allow` list names the Makefile target or the script that `action` comes from. The pattern
+/// `make clean` names a target, and the pattern `make` does not.
 pub fn allows_recipe_of(action: &Action, facts: &CommandFacts<'_>, config: &Config) -> bool {
     let runner_of = |action: &Action| facts.actions.get(action.runner?);
     std::iter::successors(runner_of(action), |runner| runner_of(runner)).any(|runner| {
@@ -214,7 +217,7 @@ pub fn allows_recipe_of(action: &Action, facts: &CommandFacts<'_>, config: &Conf
 pub fn unmatchable_rules(config: &Config) -> Vec<(String, &'static str)> {
     let patterns = config.allow.iter().chain(&config.ask).chain(&config.deny);
     let described = patterns.filter_map(|pattern| {
-        let (fault, hint) = why_idle(pattern)?;
+        let (fault, hint) = why_unmatchable(pattern)?;
         Some((
             format!("{}: \"{}\" {fault}, so it has no effect", pattern.origin, escape(&pattern.text)),
             hint,
@@ -224,7 +227,7 @@ pub fn unmatchable_rules(config: &Config) -> Vec<(String, &'static str)> {
 }
 
 /// Returns what is wrong with a pattern that can never match, and a hint on how to fix it.
-fn why_idle(pattern: &CommandPattern) -> Option<(String, &'static str)> {
+fn why_unmatchable(pattern: &CommandPattern) -> Option<(String, &'static str)> {
     if let Some(wanted) = pattern.rule_id() {
         let is_known = rules::all().map(|rule| rule.id).chain([OUTSIDE]).any(|id| wildcard(wanted, id));
         return (!is_known).then(|| ("names no built-in rule".into(), "`guard config rules` lists them"));

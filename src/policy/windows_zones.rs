@@ -1,4 +1,5 @@
-//! Classifies the paths on a Windows drive as vital or protected.
+//! Classifies the paths on a Windows drive as vital (deleting one is always denied) or protected (changing one is asked
+//! about).
 //!
 //! Paths are judged by name alone, on every system, since WSL can reach a Windows drive too.
 

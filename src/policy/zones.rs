@@ -1,4 +1,5 @@
-//! Classifies paths for the policy: vital, protected, scratch, or part of the workspace.
+//! Classifies paths for the policy, as system folders, protected files, caches or part of the workspace. [`Zones`]
+//! explains the classes.
 //!
 //! Paths are judged by name. The few facts that need the disk are looked up once, and only if a command needs them.
 
@@ -39,7 +40,7 @@ const SYSTEM_FILES: &[&str] = &[
     "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/var/lib", "/var/spool", "/System", "/Library",
 ];
 
-const KERNEL_KNOBS: &[&str] = &["/proc/sys", "/proc/sysrq-trigger", "/sys"];
+const KERNEL_SETTINGS: &[&str] = &["/proc/sys", "/proc/sysrq-trigger", "/sys"];
 
 /// The protected paths below home: keys, and files that run at each login.
 #[rustfmt::skip]
@@ -54,8 +55,8 @@ const PROTECTED_IN_HOME: &[&str] = &[
     ".config/powershell", "AppData/Roaming/Microsoft/Windows/Start Menu/Programs/Startup",
 ];
 
-/// The settings files below home that their own programs rewrite all the time. A command that names such a file is
-/// asked about, but the tripwires do not treat it as protected.
+/// The settings files below home that their own programs rewrite all the time, as git does `~/.gitconfig`. guard asks
+/// if a command's text changes such a file, but does not stop a running program that changes it.
 #[rustfmt::skip]
 const SETTINGS_IN_HOME: &[&str] = &[
     ".gitconfig", ".git-credentials", ".npmrc", ".pypirc", ".kube/config", ".docker/config.json",
@@ -86,7 +87,7 @@ const TEMP_FOLDERS: &[&str] = &["/tmp", "/var/tmp", "/private/tmp", "/private/va
 
 /// The temp folders, and the other system folders whose contents are short-lived.
 #[rustfmt::skip]
-const TEMP: &[&str] = &[
+const SHORT_LIVED_FOLDERS: &[&str] = &[
     "/tmp", "/var/tmp", "/dev", "/proc", "/sys", "/run/user", "/run/lock", "/var/cache", "/private/tmp",
     "/private/var/tmp", "/private/var/folders",
 ];
@@ -164,6 +165,8 @@ pub fn normalize(path: &Path) -> PathBuf {
     plain
 }
 
+/// Returns whether the path is a folder such as `/`, `/usr` or `/home/NAME`, whose loss wrecks the machine or an
+/// account.
 pub fn is_system_folder(path: &Path) -> bool {
     VITAL.iter().any(|vital| vital.as_bytes() == bytes(path))
         || path.to_str().is_some_and(windows_zones::is_vital)
@@ -308,7 +311,8 @@ impl Zones {
         self.protected_below(path).next().is_some()
     }
 
-    /// Returns the protected paths below the folder `path`, whether or not they exist.
+    /// Returns the protected paths below the folder `path`, whether or not they exist. Only those in home and the
+    /// user's own paths without wildcards are listed.
     pub fn protected_below<'a>(&'a self, path: &'a Path) -> impl Iterator<Item = PathBuf> + 'a {
         let inside = if is_within(&self.places.home, path) { Some(&b""[..]) } else { self.in_home(path) };
         let in_home = inside.into_iter().flat_map(|inside| {
@@ -338,14 +342,14 @@ impl Zones {
                     .iter()
                     .any(|list| self.listed_in_home(inside, list).is_some())
             })
-            || listed(bytes(path), KERNEL_KNOBS).is_some()
+            || listed(bytes(path), KERNEL_SETTINGS).is_some()
             || in_workspace
                 .is_some_and(|inside| inside == b".guard" || listed(inside, &WORKSPACE_FILES).is_some())
     }
 
     /// Returns whether `path` is the target of a protected dotfile's symlink, as when `~/.bashrc` links into
     /// `~/dotfiles`.
-    pub fn linked_dotfile(&self, path: &Path) -> bool {
+    pub fn is_dotfile_target(&self, path: &Path) -> bool {
         let links = PROTECTED_IN_HOME.iter().map(|entry| self.places.home.join(entry));
         links.filter(|link| link.is_symlink()).any(|link| is_within(path, &resolve(&link)))
     }
@@ -353,7 +357,7 @@ impl Zones {
     /// Returns whether the path is a lock file, cache or host list that ssh, gpg or aws replaces in the course of
     /// its work.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
-    pub fn is_upkeep(&self, path: &Path) -> bool {
+    pub fn is_routinely_replaced(&self, path: &Path) -> bool {
         let Some(inside) = self.in_home(path) else { return false };
         let holds_keys = |name: &[u8]| {
             name.is_empty()
@@ -367,6 +371,7 @@ impl Zones {
                 .is_some_and(|name| !holds_keys(name) && !name.ends_with(b".kbx") && !name.ends_with(b".gpg"))
     }
 
+    /// Returns whether the path is a well-known place for keys or tokens, such as `~/.ssh/id_rsa` or `/etc/shadow`.
     pub fn is_credential(&self, path: &Path) -> bool {
         let all = bytes(path);
         let is_public = |inside: &[u8]| {
@@ -397,7 +402,7 @@ impl Zones {
         }
         let usual = match self.in_home(path) {
             Some(inside) => inside.starts_with(b".") || listed(inside, CACHES_IN_HOME).is_some(),
-            None => listed(bytes(path), TEMP).is_some() && !self.is_vital(path),
+            None => listed(bytes(path), SHORT_LIVED_FOLDERS).is_some() && !self.is_vital(path),
         };
         usual || bytes(path).split(is_separator).any(|name| name == b"__pycache__")
     }

@@ -1,5 +1,7 @@
 //! Rules for catastrophes: commands that every profile denies, whatever the config says.
 //!
+//! A *vital* folder is `/`, a system folder such as `/usr`, or a home folder.
+//!
 //! [`ProgramCall::fits`] explains patterns such as `"wipefs -a|--all !-n"`.
 
 use std::path::{Path, PathBuf};
@@ -105,7 +107,7 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
-/// The tests and options of `find` that still leave nearly every file to match.
+/// The tests and options of `find` that hardly narrow its search, so that nearly every file still matches.
 const BROAD_TESTS: &str = "-type -depth -d -xdev -mount -mindepth -maxdepth -print -print0 -follow -noleaf -true \
     -ignore_readdir_race -writable -readable -a -and -L -H -P";
 
@@ -156,6 +158,7 @@ fn deletes_vital(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Str
     })
 }
 
+/// Returns the vital folder, such as `/` or home, in which the call would change the mode or owner of every file.
 fn chmods_vital(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if !call.is(PERMISSION_TOOLS) {
         return None;
@@ -276,6 +279,7 @@ const FORMATTERS: &[&str] = &[
     "nvme format|sanitize", "hdparm --security-erase*",
 ];
 
+/// Matches a call that formats a disk, and returns the device if it is known.
 fn formats_disk(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if call.fits("diskutil eraseDisk|eraseVolume|zeroDisk|randomDisk|secureErase|partitionDisk|reformat") {
         return when(true);
@@ -291,6 +295,7 @@ fn formats_disk(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Stri
         .or(when(has_unknown_target && !facts.is_text_only))
 }
 
+/// Returns the disk device that the call writes to directly, as with `dd of=/dev/sda`.
 fn writes_disk(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let operands = || call.operands().map(|word| PathBuf::from(&word.arg.text));
     let targets: Vec<PathBuf> = match call.program.as_str() {

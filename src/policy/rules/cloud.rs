@@ -55,7 +55,7 @@ pub const RULES: &[Rule] = &[
         matcher: patterns(&[
             "docker|podman|nerdctl run|create --privileged|-v=/:*|--volume=/:*|-v=/etc:*|-v=*docker.sock*|--pid=host",
         ]),
-        does: "gives a container the run of this machine, where guard sees nothing",
+        does: "gives a container full access to this machine, and guard cannot record what it does",
         safer: Some("mount only the folder that it needs"),
         examples: &["docker run --privileged alpine", "docker run -v /:/host alpine", "docker run --privileged alpine df -h"],
         near_misses: &["docker run -v \"$PWD\":/app alpine"],
@@ -71,7 +71,7 @@ pub const RULES: &[Rule] = &[
             "vault kv delete|destroy", "vault secrets disable",
         ]),
         does: "deletes from a cluster",
-        safer: Some("see what it would hit with --dry-run first"),
+        safer: Some("see what it would delete with --dry-run first"),
         examples: &[
             "kubectl delete namespace prod", "kubectl --context prod -n web delete pod x",
             "kubectl delete -f app.yml --dry-run=none", "helm -n web uninstall app", "kubectl drain node1",
@@ -147,7 +147,7 @@ pub const RULES: &[Rule] = &[
             "s3cmd|s5cmd|mc rm|rb|del", "restic forget|prune", "borg delete|prune",
         ]),
         does: "deletes cloud resources or stored data",
-        safer: Some("list what it would hit first"),
+        safer: Some("list what it would delete first"),
         examples: &[
             "aws s3 rm s3://b --recursive",
             "aws --profile prod --region eu-west-1 ec2 terminate-instances --instance-ids i-1",
@@ -203,7 +203,7 @@ pub const RULES: &[Rule] = &[
             "railway up", "az webapp|containerapp up", "vercel|vc alias set", "gh-pages", "surge * *", "git push heroku|dokku !-n",
             "gcloud .. deploy !list|describe|help",
         ]),
-        does: "changes what is live",
+        does: "changes a live site or app",
         safer: Some("deploy a preview first"),
         examples: &["vercel --prod", "netlify deploy --prod", "fly deploy", "gcloud run deploy web"],
         near_misses: &["vercel dev", "netlify deploy", "vercel build --prod"],

@@ -81,7 +81,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "code.lasting", level: Grave, matcher: Code(inline_lasting),
-        does: "holds code that does what no rollback reaches",
+        does: "holds code whose effect no rollback can undo",
         safer: None,
         examples: &[
             "python3 -c 'os.system(\"git push --force\")'", "node -e 'execSync(\"terraform destroy\")'",
@@ -186,6 +186,7 @@ fn runs_download(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Str
     when(producers(call, facts).iter().any(is_downloader))
 }
 
+/// Matches a call that runs a file which the same command downloads, or code from a decoder such as `base64 -d`.
 fn runs_hidden(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let script = match source(call) {
         Some(CodeSource::File(file)) => Some(file),
@@ -198,6 +199,7 @@ fn runs_hidden(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Strin
         .or_else(|| when(producers(call, facts).iter().any(|producer| producer.is(DECODERS))))
 }
 
+/// Matches a call that runs commands which a text tool generates, as in `ls | sed 's/^/rm /' | sh`.
 fn runs_generated(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let producers = producers(call, facts);
     // `env $(cat .env) make` only sets variables, so its unknown first word does not count as a generated program
@@ -258,6 +260,7 @@ fn matching_spawn(
     broken.then(|| argv.join(" ".as_ref()).to_string_lossy().into_owned())
 }
 
+/// Returns the part of an interpreter's code that every profile denies, such as the `/` in `shutil.rmtree("/")`.
 fn inline_catastrophe(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let (local, effects) = (call.action.remote.is_none(), code_effects(call, facts));
     let pipes_download = |pair: &[CodeEffect]| matches!(pair, [CodeEffect::Spawn(first), CodeEffect::Spawn(then)] if one_of(&first[0], "curl wget") && then.len() == 1 && shells::is_shell(&then[0]));
@@ -277,6 +280,7 @@ fn inline_catastrophe(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Optio
     })
 }
 
+/// Returns the protected path that an interpreter's code changes, or the command by which it does so.
 fn inline_protected(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let zones = facts.zones;
     code_effects(call, facts).iter().find_map(|found| match found {
@@ -289,6 +293,8 @@ fn inline_protected(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<
     })
 }
 
+/// Describes what an interpreter's code does that cannot be undone: reading credentials, or spawning a command such as
+/// `git push --force`.
 fn inline_lasting(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     code_effects(call, facts).iter().find_map(|found| match found {
         CodeEffect::Read(path) => call

@@ -1,5 +1,5 @@
-//! Rules for databases. They read statements from flags, heredocs, pipes and files, and know the reset commands of
-//! frameworks.
+//! Rules for databases. They find destructive statements in arguments, heredocs, pipes and files, and know commands
+//! such as `rails db:reset`.
 //!
 //! [`ProgramCall::fits`] explains patterns such as `"pg_restore -c|--clean"`.
 

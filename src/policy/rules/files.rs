@@ -18,7 +18,8 @@ use crate::preview::Arg;
 /// protected paths.
 const MAX_SEARCHED: usize = 20_000;
 
-/// The most files outside the workspace that are compared with the targets of symlinked dotfiles, for one call.
+/// For each call, at most this many changed files are checked for being the target of a symlink such as `~/.bashrc`.
+/// Each check reads the disk.
 const MAX_DOTFILE_CHECKS: usize = 8;
 
 #[rustfmt::skip]
@@ -43,7 +44,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "files.empty-variable", level: Sensitive, matcher: Code(aims_through_empty_variable),
-        does: "aims at a path built from a variable that is empty",
+        does: "acts on a path built from an empty variable",
         safer: Some("write ${VAR:?} so that an empty variable stops the command"),
         examples: &["rm -rf \"$UNSET/build\"", "rm -rf ./$UNSET/*", "rm -rf src/$UNSET"],
         near_misses: &["d=src; rm -rf \"$d/lib\"", "ls $UNSET/build", "rm -f top$UNSET.txt"],
@@ -168,8 +169,8 @@ fn losses<'a>(call: &ProgramCall<'a>, facts: &CommandFacts<'_>) -> impl Iterator
     })
 }
 
-/// Returns the paths that `rm`, `tee`, `sed -i` or the like is given on this machine, and for which no change is
-/// predicted. An earlier program may yet create them.
+/// Returns the operands of `rm`, `tee`, `sed -i` or the like for which no change is predicted, usually because they do
+/// not exist. They still matter, since an earlier program in the command may create them.
 fn unpredicted_targets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<PathBuf> {
     if call.action.remote.is_some() || !(call.is(DELETERS) || call.is("tee") || is_rewriter(call)) {
         return Vec::new();
@@ -191,6 +192,8 @@ fn name_some<'a>(mut paths: impl Iterator<Item = &'a Path>, facts: &CommandFacts
     })
 }
 
+/// Returns a protected path that the call changes: directly, through a symlinked dotfile, or by deleting or moving a
+/// folder that holds it.
 fn touches_protected(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let (zones, changes) = (facts.zones, &call.action.changes);
     if call.action.remote.is_some() {
@@ -205,7 +208,7 @@ fn touches_protected(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option
         .iter()
         .filter(|change| !change.is_dir && !zones.in_workspace(&change.path))
         .take(MAX_DOTFILE_CHECKS);
-    if let Some(change) = written.find(|change| zones.linked_dotfile(&change.path)) {
+    if let Some(change) = written.find(|change| zones.is_dotfile_target(&change.path)) {
         return Some(facts.show(&change.path));
     }
     let trees = changes.iter().filter(|change| change.is_dir);
@@ -221,6 +224,7 @@ fn touches_protected(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option
     .map(|path| facts.show(&path))
 }
 
+/// Returns the empty variable that makes the call destroy the wrong folder, as in `rm -r "$UNSET/build"`.
 fn aims_through_empty_variable(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if !(is_deleter(call) || call.fits("chmod|chown|chgrp -R|--recursive")) {
         return None;

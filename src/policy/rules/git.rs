@@ -105,7 +105,7 @@ pub const RULES: &[Rule] = &[
             "gh repo edit --visibility", "gh repo sync --force", "gh secret|variable remove",
             "gh|glab api -X=DELETE|-X=delete|--method=DELETE|--method=delete",
         ]),
-        does: "deletes or gives away something on the code host",
+        does: "deletes, transfers or exposes something on the code host",
         safer: None,
         examples: &[
             "gh repo delete me/app --yes", "gh -R me/app release delete v1", "gh api -X DELETE repos/me/app",
@@ -137,7 +137,7 @@ fn finds_nothing_to_discard(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) ->
     finds_nothing || is_in_new_repository(call, facts)
 }
 
-/// Returns whether the call works in a repository that the same command creates, and that so holds nobody's work.
+/// Returns whether the call works in a repository that the same command creates, so that no existing work can be lost.
 fn is_in_new_repository(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> bool {
     call.action.is_in_new_repository || is_in_new_temp_repository(call, facts)
 }

@@ -50,14 +50,14 @@ pub const RULES: &[Rule] = &[
     },
 ];
 
-/// The parts of a setting's name that mark it as an address and not a secret, so that `grep PORT .env` prints no
+/// A setting whose name contains one of these is an address and not a secret. So `grep PORT .env` is taken to print no
 /// secret.
 const PLAIN_SETTINGS: [&str; 4] = ["HOST", "DOMAIN", "PORT", "REGION"];
 
-/// The flags whose value is text for people to read.
+/// The flags whose value is prose that gets published or mailed, as in `gh issue comment --body TEXT`.
 const TEXT_FLAGS: &str = "-b --body -t --title -n --notes -d --desc --description -m --message -s";
 /// The detail that follows "sends secrets off this machine" when the secret is in a variable.
-const SECRET_VARIABLE: &str = "a variable that holds one";
+const SECRET_VARIABLE: &str = "a variable that holds a secret";
 
 /// Returns a description of the secret that the call sends to another machine.
 fn sends_secrets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
@@ -123,11 +123,12 @@ fn sends_secrets(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Str
     })
 }
 
-/// Wildcards for the sites that show what they are sent to anyone who has the link.
+/// Wildcards for paste sites and request loggers, where anyone who has the link can read what was sent.
 const PASTE_SITES: &str =
     "*paste* *webhook.site *requestbin* *pipedream.net *ngrok* transfer.sh 0x0.st ix.io *termbin.com";
 
-/// Pairs of a prefix of well-known secret variables, and a text that the host names of their service contain.
+/// Pairs of the prefix of a service's secret variables, and a part of that service's host names.
+/// `AWS_SECRET_ACCESS_KEY` belongs to hosts whose names contain `amazonaws`.
 #[rustfmt::skip]
 const SECRET_OWNERS: [(&str, &str); 10] = [
     ("AWS_", "amazonaws"), ("GITHUB_", "github"), ("GH_", "github"), ("GITLAB_", "gitlab"), ("NPM_", "npm"),

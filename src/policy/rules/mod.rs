@@ -30,8 +30,8 @@ use super::facts::CommandFacts;
 use super::{Reason, Risk, Verdict};
 use crate::config::Profile;
 
-/// The id of the tripwire for changes outside the workspace. Users can put it in their lists as
-/// `rule:tripwire.outside`, like the id of a built-in rule.
+/// The id of the check that stops a running command from destroying files outside the workspace. Users can put it in
+/// their `allow`, `ask` and `deny` lists as `rule:tripwire.outside`, like the id of a built-in rule.
 pub const OUTSIDE: &str = "tripwire.outside";
 
 /// How serious the effect that a rule matches is. Each profile derives its verdict from the level.
@@ -42,8 +42,8 @@ pub enum Level {
     /// Files are destroyed outside the workspace, or the whole workspace or its git history is. A rollback brings
     /// them back.
     DestroysWidely,
-    /// A protected file such as `~/.bashrc` changes, or a path that was not the intended one. A rollback brings the
-    /// files back, but the change may have done harm by then.
+    /// A protected file such as `~/.bashrc` changes, or an empty variable aims the command at the wrong path. A
+    /// rollback brings the files back, but the change may have done harm by then.
     Sensitive,
     /// No rollback can undo the effect, as with stopping a service.
     Lasting,
@@ -88,7 +88,7 @@ enum Matcher {
     PatternsUnless(&'static [&'static str], fn(&ProgramCall<'_>, &CommandFacts<'_>) -> bool),
     /// Matches any of the patterns, whatever the case of the call. The patterns are in lower case.
     WindowsPatterns(&'static [&'static str]),
-    /// Matches if the function does. The function must rule out dry runs by itself.
+    /// Matches if the function returns `Some`. The function must rule out dry runs by itself.
     Code(Check),
 }
 
@@ -128,6 +128,7 @@ impl Rule {
         }
     }
 
+    /// Builds the message "SUBJECT DOES: DETAIL.", where `subject` is the quoted command.
     pub(super) fn reason(&self, subject: &str, detail: &str) -> Reason {
         let message =
             format!("{subject} {}{}{detail}.", self.does, if detail.is_empty() { "" } else { ": " });
@@ -163,7 +164,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
     families.into_iter().flatten()
 }
 
-/// Turns a condition into the result of a [`Check`] that has no detail to give.
+/// Returns a match with no detail for the message if `matches` is true, and otherwise no match.
 fn when(matches: bool) -> Option<String> {
     matches.then(String::new)
 }

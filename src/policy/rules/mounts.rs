@@ -22,7 +22,7 @@ use crate::text::matching::one_of;
 pub const RULES: &[Rule] = &[
     Rule {
         id: "docker.mounted", level: Grave, matcher: Code(destroys_through_mount),
-        does: "destroys files through a container's mount, where guard sees nothing",
+        does: "destroys files through a container's mount, which guard cannot record",
         safer: Some("do it outside the container, or mount the folder with :ro"),
         examples: &[
             "docker run --rm -v ~:/h alpine rm -rf /h/Documents", "podman run -v .:/app -w /app node rm -r src",
@@ -50,6 +50,7 @@ struct Mount {
     inside: PathBuf,
 }
 
+/// Describes how the command in a `docker run` or the like destroys files in a writable mount, if it does.
 fn destroys_through_mount(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     let is_composed =
         call.fits_any(&["docker|podman|nerdctl|finch compose run", "docker-compose|podman-compose run"]);
@@ -68,8 +69,8 @@ fn destroys_through_mount(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> O
         mounts.iter().any(|mount| path.starts_with(&mount.inside) || mount.inside.starts_with(path))
             || (has_unseen_mounts && !path.starts_with("/tmp"))
     };
-    // A write counts only if it replaces a file that exists on this machine, since writing new files is what mounts
-    // are for.
+    // A write counts only if it replaces an existing file on this machine. Creating new files in a mount is normal, and
+    // loses nothing.
     let is_file_here = |path: &Path| {
         let mut here = mounts
             .iter()
@@ -78,8 +79,8 @@ fn destroys_through_mount(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> O
     };
     let actions = preview::actions_inside(options.operands.first()?, command_of(call, &options, facts)?);
     let inside = CommandFacts::text_only(&actions, facts.zones);
-    // Without `-w`, the working folder is the image's own, which is unknown and is usually where the project is
-    // mounted. A relative path then counts as reaching a mount.
+    // Without `-w`, the image sets the working folder. guard does not know that folder, but the project is usually
+    // mounted there, so any relative path counts as inside a mount.
     let mut folder = options.value("w").and_then(|folder| located(folder, None));
     let spawned = actions
         .iter()

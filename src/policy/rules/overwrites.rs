@@ -183,6 +183,7 @@ fn has_writing_commands(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> boo
     })
 }
 
+/// Matches a copy that may overwrite files on another machine, and returns the host or bucket if it is known.
 fn copies_over(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if call.is("sftp ftp lftp") {
         return when(has_writing_commands(call, facts));
@@ -204,7 +205,8 @@ fn copies_over(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<Strin
         let bucket = path.strip_prefix("//").and_then(|path| path.split('/').next());
         return (!is_temp(path)).then(|| bucket.unwrap_or(host).to_owned());
     }
-    // Overwriting a container's own files is normal, so only commands that run over ssh count.
+    // From here on, the call itself runs remotely. Only ssh counts, since overwriting files inside a container is
+    // normal.
     if !call.is_wrapped_in("ssh") {
         return None;
     }

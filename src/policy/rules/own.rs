@@ -32,7 +32,7 @@ pub const RULES: &[Rule] = &[
         id: "guard.release", level: Grave,
         matcher: patterns(&["guard trash empty", "guard gc", "trash-empty", "gio trash --empty"]),
         does: "destroys the saved copies that undo depends on",
-        safer: Some("`guard trash list` shows what would go"),
+        safer: Some("`guard trash list` shows what would be deleted"),
         examples: &["guard trash empty --yes", "guard --profile auto gc", "trash-empty"],
         near_misses: &["guard trash list", "guard gc --dry-run", "guard log"],
     },
@@ -46,7 +46,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "guard.force", level: Lasting, matcher: patterns(&["guard rollback|undo|redo|review|trash -f|--force"]),
-        does: "replaces edits that were made since",
+        does: "overwrites edits that were made after the changes that it undoes",
         safer: Some("without --force, guard names the conflicts and changes nothing"),
         examples: &["guard rollback --force", "guard rollback k3f9 --force --yes", "guard review --undo --force"],
         near_misses: &["guard rollback --yes", "guard rollback --force --dry-run"],
@@ -54,8 +54,8 @@ pub const RULES: &[Rule] = &[
 ];
 
 fn changes_own_files(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
-    // A starting program needs no check here. The supervisor refuses each write to guard's files anyway, and lets
-    // the program do its other work.
+    // This rule is skipped when a program is judged as it starts. guard then traps the program's system calls and
+    // refuses each write to its own files, so the program can be left to do its other work.
     if call.action.remote.is_some() || facts.is_text_only {
         return None;
     }

@@ -14,7 +14,7 @@ use crate::text::matching::one_of;
 pub const RULES: &[Rule] = &[
     Rule {
         id: "system.kill", level: Lasting, matcher: Code(kills_by_search),
-        does: "ends every process that fits, whoever started it",
+        does: "ends every matching process, whoever started it",
         safer: Some("keep the id of what you start, and `kill` only that"),
         examples: &[
             "pkill -f node", "killall -9 python", "lsof -ti:7820 | xargs kill -9", "kill $(pgrep -f vite)",
@@ -35,7 +35,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "system.kill-all", level: Grave, matcher: Code(kills_everything),
-        does: "ends every process, or the first one",
+        does: "ends every process, or the init process",
         safer: Some("find the process id, and `kill` only that"),
         examples: &["kill -9 -1", "kill -s KILL -- -1", "kill -9 1"],
         near_misses: &["kill -1 4242", "kill -9 4242", "kill %1", "kill -0 1", "kill -l 1"],
@@ -63,7 +63,7 @@ pub const RULES: &[Rule] = &[
     },
     Rule {
         id: "docker.stop-all", level: Lasting, matcher: Code(stops_every_container),
-        does: "stops every container that fits, whoever started it",
+        does: "stops every matching container, whoever started it",
         safer: Some("name the containers, or use `docker compose stop`"),
         examples: &[
             "docker stop $(docker ps -q)", "docker ps -q | xargs docker restart", "podman stop --all",
@@ -89,9 +89,10 @@ const FINDERS: &[&str] = &[
     "docker|podman inspect|top", "tmux list-panes|lsp|display*",
 ];
 
+/// Matches a call that ends processes which it finds by a search, as `pkill node` and `kill $(lsof -ti:3000)` do.
 fn kills_by_search(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
-    // `pkill -P $$` ends only the command's own children. When a starting program is judged, the shell has already
-    // replaced `$$` with a number, so any `-P` counts.
+    // `pkill -P $$` ends only the command's own children. When `pkill` is judged as it starts, the shell has already
+    // replaced `$$` with a number, so any `-P` is taken to mean the command's own children.
     let names_own_children = |call: &ProgramCall<'_>| {
         let is_job = || facts.sources_of(call).iter().any(|source| source.is("jobs"));
         call.has("-P=$$|-P=$!|--parent=$$") || (call.has("-P|--parent") && (facts.is_text_only || is_job()))

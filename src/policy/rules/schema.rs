@@ -59,9 +59,10 @@ const SCHEMA_CHANGES: &[&str] = &[
     "dotnet ef database update", "console doctrine:migrations:migrate|doctrine:schema:update",
 ];
 
-/// The parts of a name that mark a database as one that may be emptied.
+/// A database whose address or variable name contains one of these is disposable, and may be emptied.
 const SCRATCH_MARKS: [&str; 7] = ["shadow", "scratch", "tmp", "temp", "test", "docker://", "memory"];
 
+/// Returns the remote host, or the stage such as `production`, whose database the call migrates.
 fn changes_live_schema(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Option<String> {
     if !call.fits_any(SCHEMA_CHANGES) || call.is_dry_run() {
         return None;
@@ -114,7 +115,8 @@ fn live_database(address: &Arg) -> Option<String> {
     is_live_name(variable).then(|| format!("${variable}"))
 }
 
-/// Returns the variables that choose a database or a stage, from the `.env` file in the call's working folder.
+/// Returns the variables that choose a database or a deployment stage, such as `DATABASE_URL` and `RAILS_ENV`, from the
+/// `.env` file in the call's working folder.
 pub fn settings_in_env_file(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) -> Vec<(String, Arg)> {
     let text = call.path(".env").filter(|_| call.action.remote.is_none()).and_then(|path| facts.read(&path));
     let settings = text.iter().flat_map(|text| text.lines()).filter_map(|line| {
@@ -126,6 +128,8 @@ pub fn settings_in_env_file(call: &ProgramCall<'_>, facts: &CommandFacts<'_>) ->
     settings.collect()
 }
 
+/// Matches a call that is given a database to use as scratch space, if that database does not look disposable. Prisma
+/// and Atlas empty such a database.
 fn wipes_shadow_database(call: &ProgramCall<'_>, _: &CommandFacts<'_>) -> Option<String> {
     let flag = match call.program.as_str() {
         "prisma" => "--shadow-database-url",

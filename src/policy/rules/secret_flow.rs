@@ -50,7 +50,8 @@ pub fn with_flags<'c, 'a>(call: &'c ProgramCall<'a>) -> impl Iterator<Item = (&'
     std::iter::once("").chain(call.words.iter().map(|word| &*word.text)).zip(&call.words)
 }
 
-/// Returns whether the word authenticates the request, which is the proper use of a token.
+/// Returns whether `word`, which follows the word `flag`, authenticates a request, as in `-H "Authorization: …"` or
+/// `-u me:token`. That is the proper use of a token.
 pub fn is_credential(flag: &str, word: &CallWord<'_>) -> bool {
     let header = word.text.split_once(':').map(|(name, _)| name.to_ascii_lowercase());
     let is_proof =
@@ -129,7 +130,8 @@ fn presents_to_its_service(client: &ProgramCall<'_>, issuer: &ProgramCall<'_>) -
         };
         client.program == issuer.program || (hosts.peek().is_some() && hosts.all(is_within))
     };
-    // A password manager has no listed domains, since its secrets may be for any service.
+    // An issuer that is not in `ISSUERS`, such as a password manager, may hold secrets for any service, so any host is
+    // accepted.
     let domains = ISSUERS.iter().find(|(program, _)| issuer.is(program)).map(|(_, domains)| *domains);
     only_as_credential && pipe_into(client.action).is_none() && domains.is_none_or(is_its_service)
 }

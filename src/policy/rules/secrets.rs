@@ -1,4 +1,4 @@
-//! Rules against reading credentials. Once a model or a server has seen a secret, no rollback takes that back.
+//! Rules against reading credentials. No rollback helps once a model or a server has seen a secret.
 //!
 //! [`ProgramCall::fits`] explains patterns such as `"gh auth status -t|--show-token"`.
 
