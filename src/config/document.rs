@@ -1,4 +1,5 @@
-//! Parses a TOML or JSON file into one kind of tree, in which every value has its line number.
+//! Parses a config file in TOML or JSON into a tree that is the same for both formats. Every value keeps its line
+//! number.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -83,7 +84,7 @@ impl Document {
         });
         let root = root.map_err(|Fault { line, message }| {
             Error::of(ErrorKind::Config, format!("{}, line {line}: {message}", escape(path)))
-                .with_hint("mend that line; guard reads settings as TOML or JSON")
+                .with_hint("fix that line; guard reads settings as TOML or JSON")
         })?;
         Ok(Self { path: path.to_owned(), root, bytes })
     }

@@ -50,10 +50,10 @@ pub const KEYS: &[Key] = &[
     one("history.prompts"),
 ];
 
-/// Pairs of another accepted name and the key that it means.
+/// Pairs of an alias and the key that it means.
 const ALIASES: [(&str, &str); 2] = [("safe_commands", "allow"), ("dangerous_commands", "ask")];
 
-/// The tables that hold guard's own keys.
+/// The tables that group related keys, such as `[store]` for `store.max_age`.
 pub const SECTIONS: [&str; 3] = ["sandbox", "store", "history"];
 
 /// Tables that only wrap guard's settings. A key under `[guard]` counts as a top-level key.
@@ -98,8 +98,8 @@ pub fn table_near(typed: &str) -> Option<&'static str> {
     SECTIONS.into_iter().chain(ENVELOPES).find(|name| is_typo_of(typed, name))
 }
 
-/// Returns the key to suggest for the unknown key `typed`. It accepts looser matches than a typo, and keys of other
-/// tables.
+/// Returns the key to suggest for the unknown key `typed`. Besides typos, it recognises part of a key's name, and a key
+/// that is in the wrong table.
 pub fn suggestion(typed: &str) -> Option<&'static str> {
     let word = last_part(typed);
     let resembles = |name: &&str| {

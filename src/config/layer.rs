@@ -1,4 +1,5 @@
-//! Applies one config file on top of the earlier ones, and limits what an untrusted file may set.
+//! Applies one config file on top of the earlier files. A workspace's file that the user has not trusted may only make
+//! the settings stricter.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,7 +19,8 @@ use crate::text::escape::{escape, for_json};
 pub const NEEDS_TRUST: &str = "it could loosen your settings, and the file is not trusted";
 const USER_ONLY: &str = "a workspace cannot set it";
 
-/// The sandbox back ends that an untrusted file may choose, because capture still works inside them.
+/// The sandbox back ends that an untrusted file may choose, because guard can still record a command's changes inside
+/// them.
 const TIGHTENING_BACKENDS: [&str; 3] = ["landlock", "bwrap", "seatbelt"];
 
 /// The settings of one config file, ready to be applied to a [`Config`].
@@ -41,9 +43,9 @@ impl<'a> Layer<'a> {
         Ok(layer)
     }
 
-    /// Adds the settings in `table`, whose keys get `prefix`, such as "sandbox.". An unknown key is an error, except
-    /// that a `--config` file may hold other programs' keys. Even there, a likely typo of one of guard's keys is an
-    /// error.
+    /// Adds the settings in `table`, putting `prefix`, such as "sandbox.", before each key. An unknown key is an error,
+    /// except that a `--config` file may hold other programs' keys. Even there, a likely typo of one of guard's keys is
+    /// an error.
     fn collect(&mut self, table: &'a Table, prefix: &str) -> Result<()> {
         let allows_foreign_keys = self.source == Source::Flag;
         for (word, node) in table {
@@ -101,6 +103,7 @@ impl<'a> Layer<'a> {
         Error::of(ErrorKind::Config, format!("{}: {fault}", self.origin(node)))
     }
 
+    /// Returns the error for the unknown key `name`. `meant` is the key or table to suggest instead.
     fn unknown(&self, name: &str, node: &Node, meant: Option<&str>) -> Error {
         let hint = match meant.map(|meant| (meant, meant.split_once('.'))) {
             Some((_, Some((table, word)))) => format!("did you mean `{word}`, under [{table}]?"),
@@ -122,7 +125,7 @@ impl<'a> Layer<'a> {
     }
 
     fn wrong_value(&self, key: &Key, node: &Node, fault: &str) -> Error {
-        self.error(node, &format!("`{}`: {}", key.name, escape(fault))).with_hint("mend or remove that line")
+        self.error(node, &format!("`{}`: {}", key.name, escape(fault))).with_hint("fix or remove that line")
     }
 
     /// Applies only the file's `workspace` key, if it has one.
@@ -252,8 +255,8 @@ fn holds_our_keys(table: &Table, section: &str) -> bool {
 fn tightens(name: &str, new: &Config, old: &Config) -> bool {
     let lower = |new: Option<u64>, old: Option<u64>| old.is_none() || new <= old;
     match name {
-        // These lists only add restrictions. The exception, an `ask` rule that would turn the strict profile's deny
-        // into a question, is blocked by `CommandPattern::trusted`.
+        // These lists only add restrictions. An `ask` rule could turn a denial by the strict profile into a question,
+        // but that profile ignores the `ask` rules of an untrusted file.
         "ask" | "deny" | "protected_paths" | "sandbox.hide" => true,
         "profile" => looseness(new.profile) <= looseness(old.profile),
         // Changing the workspace needs trust, even to a subfolder, because the user's relative `protected_paths` would

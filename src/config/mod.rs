@@ -67,9 +67,9 @@ pub struct Overrides {
 
 /// All of guard's settings for one command, with the paths of its workspace, home and store.
 ///
-/// [`Self::load`] starts from the defaults and applies each file in turn, and then the command line. A workspace's file
-/// can only tighten the settings until the user trusts it. The serialised form is for the supervisor, and leaves out
-/// `files` and `settings`, which only say where the values came from.
+/// [`Self::load`] starts from the defaults and applies each file in turn, and then the command line. Until the user
+/// trusts a workspace's file, it can only make the settings stricter. The config is serialised to send it to guard's
+/// recording process. That form leaves out `files` and `settings`, which only say where the values came from.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Config {
     pub places: Places,
@@ -77,8 +77,8 @@ pub struct Config {
     #[serde(with = "bytes_json::list")]
     pub added_folders: Vec<PathBuf>,
     pub profile: Profile,
-    /// The time limit for a command whose report goes to a model (`--json`, MCP). Plain `exec` has no limit on
-    /// time or output.
+    /// The time limit for a command whose output is returned to a model, with `--json` or over MCP. A plain
+    /// `guard exec` has no limit on time or output.
     pub command_timeout: Duration,
     /// The most characters of a command's output that a report for a model keeps.
     pub max_output_length: usize,
@@ -110,7 +110,7 @@ pub struct Config {
 pub enum Source {
     User,
     TrustedWorkspace,
-    /// A workspace file that the user has not trusted. It may only tighten the user's settings.
+    /// A workspace file that the user has not trusted. It may only make the settings stricter.
     UntrustedWorkspace,
     /// A file that was named with `--config`. Other programs may keep their settings in it too.
     Flag,
@@ -122,7 +122,7 @@ pub struct Setting {
     pub key: &'static str,
     pub value: serde_json::Value,
     pub origin: Origin,
-    /// Why the value has no effect, if it has none.
+    /// The reason why the value is ignored, or `None` if it takes effect.
     pub ignored: Option<&'static str>,
 }
 
@@ -169,7 +169,7 @@ pub struct StoreConfig {
     pub max_age: Duration,
     pub max_size: u64,
     pub min_free: u64,
-    /// Whether the journal and saved files are flushed to disk before each destructive step.
+    /// Whether the record of changes and the saved files are flushed to disk before each destructive step.
     pub sync: bool,
 }
 
@@ -213,6 +213,8 @@ impl Config {
         Self::assemble(overrides, cwd, |_| Ok(()))
     }
 
+    /// Reads and applies every config file. `on_broken_workspace_file` gets any error in a workspace's own file, and
+    /// decides whether loading fails.
     fn assemble(
         overrides: &Overrides,
         cwd: Option<&Path>,
@@ -232,8 +234,8 @@ impl Config {
             own.iter().map(|document| Layer::new(document, Source::User)).collect::<Result<_>>()?;
         let named = overrides.config_file.as_deref().map(Document::read).transpose()?;
         let named = named.as_ref().map(|document| Layer::new(document, Source::Flag)).transpose()?;
-        // The workspace is chosen first, because paths in every file are relative to it and it has a config file
-        // of its own.
+        // The workspace is chosen first, because the paths in every config file are relative to it, and because the
+        // workspace's own config file must be found.
         for layer in own.iter().chain(&named) {
             layer.choose_workspace(&mut config)?;
         }
@@ -286,8 +288,8 @@ impl Config {
         Layer::new(&document, source)?.apply_to(self)
     }
 
-    /// Returns the effective value of every key, each followed by any ignored values for that key. This is what `guard
-    /// config` lists.
+    /// Returns the effective value of every key, each followed by any ignored values for that key. `guard config`
+    /// prints this list.
     pub fn explain(&self) -> Vec<Setting> {
         let defaults = Self::defaults(self.places.clone());
         let mut shown = Vec::new();

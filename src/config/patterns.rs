@@ -159,7 +159,8 @@ pub fn strip_home_prefix(text: &str) -> Option<&str> {
 
 /// Expands a path that starts with `~` or `$HOME`. Returns `None` for any other path.
 pub fn expand_home(text: &str, places: &Places) -> Option<PathBuf> {
-    // `~` expands with no trailing slash and `~/` with one, since a pattern's words are compared as text.
+    // `~` expands with no trailing slash and `~/` with one, as in the shell, since the result may be compared as text
+    // with a command's argument.
     strip_home_prefix(text)
         .map(|rest| if !text.contains(is_separator) { places.home.clone() } else { places.home.join(rest) })
 }

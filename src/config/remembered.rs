@@ -1,5 +1,5 @@
-//! Stores the user's lasting decisions: which workspace config files are trusted, and which commands were answered with
-//! "always".
+//! Stores the decisions that guard remembers for the user: which workspace config files are trusted, and which commands
+//! the user has chosen to allow "always".
 
 use std::fs;
 use std::io::{self, Write};
@@ -105,7 +105,7 @@ fn read<T: DeserializeOwned>(places: &Places, name: &str) -> Result<Vec<T>> {
     match fs::read(&path) {
         Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
             Error::of(ErrorKind::Config, format!("{} is damaged: {error}", escape(&path)))
-                .with_hint("mend it, or delete it and guard will ask again")
+                .with_hint("fix it, or delete it and guard will ask again")
         }),
         Err(error) if error.kind() == io::ErrorKind::NotFound || path.symlink_metadata().is_err() => {
             Ok(Vec::new())

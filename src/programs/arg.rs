@@ -8,17 +8,20 @@ use crate::platform::bytes::OsStrExt;
 
 /// One argument of a program, after the shell's expansions.
 ///
-/// The preview runs nothing, so a value may be unknown, as the output of most `$(…)` is. An argument also records
-/// where its value came from, since rules depend on that: a glob, an empty variable, or another action's output.
+/// guard predicts a command without running it, so a value may be unknown, as the output of most `$(…)` is. An argument
+/// also records whether its value came from a glob, an empty variable or another program's output, since the policy's
+/// rules depend on that.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Arg {
     /// The argument's value. If it is not `known`, the unresolved parts keep their source text, as in
     /// `build/$(cat list)`.
     pub text: OsString,
     pub known: bool,
-    /// The indices of the actions whose output is substituted into the argument, by `$(…)` or `<(…)`.
+    /// The programs whose output is substituted into the argument by `$(…)` or `<(…)`, as indices into the command's
+    /// list of actions.
     pub fed_by: Vec<usize>,
-    /// The folder that a final `*` expanded in, if the argument came from a glob such as `/*` or `"$UNSET"/*`.
+    /// The folder whose entries a final `*` matched, if the argument came from such a glob. It is `/` for each match of
+    /// `/*` or `"$UNSET"/*`.
     pub all_of: Option<PathBuf>,
     /// Whether the argument came from a glob, which may match other files by the time that the shell expands it.
     pub is_globbed: bool,
@@ -79,7 +82,8 @@ impl Arg {
         Some(self.with_text(parent.as_os_str().as_bytes()))
     }
 
-    /// Returns an argument with different text, and with this argument's record of where it came from.
+    /// Returns an argument with different text, but the same `known` and the same record of where the value came from.
+    /// Only `all_of` is dropped.
     pub fn with_text(&self, text: impl AsRef<[u8]>) -> Self {
         let (fed_by, empty_variable) = (self.fed_by.clone(), self.empty_variable.clone());
         Self {
@@ -97,6 +101,7 @@ impl Arg {
         self.with_text(self.bytes().get(from..).unwrap_or_default())
     }
 
+    /// Appends the text of `more`, and inherits from it whether the value is unknown or secret.
     pub fn push(&mut self, more: &Self) {
         self.text.push(&more.text);
         self.inherit(more);

@@ -1,6 +1,6 @@
 //! Finds where a shell or an interpreter gets the code that it runs.
 //!
-//! The top of `options.rs` explains option strings such as `"+"`, and lists of option names such as `"n version"`.
+//! The top of `options.rs` explains strings such as `"+o="`, which describe a program's options.
 
 use super::arg::Arg;
 use super::options::Options;

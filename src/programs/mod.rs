@@ -1,4 +1,5 @@
-//! Holds facts about programs as tables, so that the preview and the policy read a command line in the same way.
+//! Holds facts about programs as tables, so that the preview (which predicts a command's changes) and the policy (which
+//! judges it) parse a command line in the same way.
 //!
 //! [`find`] returns the row for a program. `options.rs` explains the option strings in the rows, such as
 //! `"r|R|recursive t|target-directory="`.

@@ -83,8 +83,8 @@ impl Options {
                     // In a word such as `-r$FLAGS` whose variable is unknown, the text from the `$` or backtick on
                     // is shell source and not option letters.
                     let resolved = letters.iter().take_while(|&&byte| arg.known || !b"$`".contains(&byte));
-                    // Repeats of a letter are capped. `-ff` can differ from `-f`, but no program counts much
-                    // further.
+                    // Repeats of a letter are capped, since a word may be huge. `-ff` can differ from `-f`, but no
+                    // program gives a meaning to many more repeats.
                     let mut times = [0_usize; 256];
                     for (at, letter) in resolved.enumerate() {
                         times[usize::from(*letter)] += 1;

@@ -30,9 +30,9 @@ pub struct Program {
     pub subcommands: &'static [(&'static str, &'static str)],
     /// Whether `-name` is one option, and not a bundle of four letters.
     pub has_one_dash_words: bool,
-    /// For a program with nested subcommands, the verbs after which only names follow. In
-    /// `gcloud functions call delete`, `call` is such a verb, so `delete` is a function's name. A `*` in a verb
-    /// matches any text.
+    /// For a program with nested subcommands, the innermost ones, whose operands are the names of things and not
+    /// further subcommands. In `gcloud functions call delete`, `call` is listed here, so `delete` is a function's name.
+    /// A `*` matches any text.
     pub last_verbs: &'static str,
     /// Whether only options follow the subcommands, as with `az`, so that any word after an option is that option's
     /// value.
@@ -43,10 +43,10 @@ pub struct Program {
     pub files: FileEffect,
     /// Set if the program is a wrapper such as `sudo`, which the preview replaces by the command that it starts.
     pub wraps: Option<WrapperSyntax>,
-    /// Set if the program may start another that the policy should judge too. It lists the subcommands that the
-    /// other program's name follows, such as `run` for `conda run python`. If the list is empty, the name is the
-    /// first operand, as in `strace rm`. Unlike a wrapper, the outer program is still judged itself, since it may do
-    /// more than start the other.
+    /// Set if the program may start a second program, which the policy should judge too. The value lists the
+    /// subcommands after which the second program is named, such as `run` for `conda run python`. If the list is empty,
+    /// the first operand names it, as in `strace rm`. Unlike a wrapper, the first program is also judged, since it may
+    /// have effects of its own.
     pub runs_after: Option<&'static str>,
     /// Whether the subcommand `run` starts a program in a fresh container or machine.
     pub starts_in_container: bool,

@@ -8,8 +8,8 @@ const LIKE_BASH: [&str; 8] = ["sh", "bash", "dash", "zsh", "ksh", "ash", "mksh",
 /// The shells that take a script with `-c`, as bash does, but have a different grammar.
 const OTHERS: [&str; 3] = ["fish", "csh", "tcsh"];
 
-/// The shells that guard can pose as. When guard is started under one of these names, it takes that shell's
-/// arguments.
+/// The shells that guard can replace. When guard is started under one of these names, as through a symlink called
+/// `bash`, it accepts that shell's arguments.
 pub const SHELLS_TO_POSE_AS: [&str; 3] = ["bash", "zsh", "sh"];
 
 /// The option string for bash and the other Unix shells. It lists only the options that take a value.
@@ -22,7 +22,7 @@ pub fn is_shell(name: &str) -> bool {
     is_like_bash(name) || OTHERS.contains(&name)
 }
 
-/// Returns whether the preview can follow this shell's scripts as bash.
+/// Returns whether guard parses this shell's scripts with bash's grammar.
 pub fn is_like_bash(name: &str) -> bool {
     LIKE_BASH.contains(&name)
 }

@@ -1,4 +1,4 @@
-//! Carries out a checked plan as one operation: all of it, or none.
+//! Carries out a checked plan as one operation in the history. If a step fails, the earlier steps are undone.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -13,15 +13,15 @@ use crate::undo;
 /// How an attempt to apply a plan ended.
 #[derive(Debug)]
 pub enum Outcome {
-    /// The whole plan was applied. There is no operation, and so no id, if it had nothing to change.
+    /// The whole plan was applied. `id` is `None` if the plan had nothing to change, since no operation is then
+    /// recorded.
     Applied { id: Option<OperationId>, summary: Summary },
     /// The plan stopped midway, and its changes so far were undone.
     Undone { id: OperationId, why: String, interrupted: bool },
 }
 
-/// Applies the plan. `session` is the agent's session, if there is one, and `progress` is given the edits done
-/// and their total. An error means that the plan could not be started, or that its changes could not be
-/// undone.
+/// Applies the plan. `session` is the agent's session, if there is one. `progress` is called with the number of edits
+/// done and their total. An error means that the plan could not be started, or that it failed and could not be undone.
 pub fn apply(
     plan: &CheckedPlan,
     session: Option<SessionId>,
@@ -39,12 +39,12 @@ pub fn apply(
     let Err(why) = perform_edits(plan, &mut editor, &config.places, cancel, progress) else {
         return editor.finish(0).map(|summary| Outcome::Applied { id: Some(id), summary });
     };
-    // The undo goes ahead even if the operation cannot be closed, as on a full disk, since the journal already
-    // lists every change.
+    // The undo goes ahead even if the end of the operation cannot be recorded, as on a full disk, since each change was
+    // recorded as it was made.
     let finished = editor.finish(Exit::Failure.code());
     if !finished.is_ok_and(|summary| summary == Summary::default()) {
         undo::undo(&store, config, &id, progress).map_err(|error| {
-            Error::of(ErrorKind::Io, format!("{why}, and the steps before could not be put back: {error}"))
+            Error::of(ErrorKind::Io, format!("{why}, and the earlier steps could not be undone: {error}"))
                 .with_hint(format!(
                     "`guard show {id}` lists what was done; `guard rollback {id}` tries again"
                 ))

@@ -1,7 +1,8 @@
 //! File reorganizations: scanning a folder, and checking and applying a plan.
 //!
-//! A plan goes from text to steps (`json`, `read`), from steps to exact edits on a simulated tree
-//! (`check`), and from edits to one journaled operation (`apply`).
+//! A plan is a JSON list of moves, copies, deletions and new folders, usually written by a model. `json` and `read`
+//! parse it into steps. `check` simulates the steps, and works out the exact edits to the disk. `apply` makes those
+//! edits as one operation in the history, which can be undone.
 
 mod apply;
 mod check;

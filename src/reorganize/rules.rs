@@ -1,4 +1,4 @@
-//! The paths that no scan or plan may touch, however it is approved.
+//! The paths that no scan or plan may touch, even with the user's approval.
 
 use std::path::Path;
 
@@ -17,8 +17,8 @@ pub enum PathUse {
 
 /// Decides which paths are off limits: guard's own files, protected paths, and what a sandbox forbids.
 pub struct PathRules<'a> {
-    /// The sandbox's access rules for paths, parents first. The paths that are checked have no symlinks left, so they
-    /// are compared with the rules as they are.
+    /// The sandbox's access rules, with a folder's rule before the rules for paths inside it. Callers resolve symlinks
+    /// first, so paths are compared with these rules by name alone.
     fences: &'a [Fence],
     zones: Zones,
 }
@@ -28,8 +28,8 @@ impl<'a> PathRules<'a> {
         Self { fences, zones: Zones::new(config) }
     }
 
-    /// Returns the reason why `path` itself may not be used in this way, if there is one. It makes no system call,
-    /// since it runs for every step.
+    /// Returns a message if `usage` is forbidden for `path`. A folder's contents are not checked. This makes no system
+    /// call, since it runs for every step.
     pub fn objection(&self, path: &Path, usage: PathUse) -> Option<String> {
         let granted = self.granted(path);
         let why = match usage {
@@ -58,11 +58,12 @@ impl<'a> PathRules<'a> {
         is_within(&self.zones.places.store, folder)
     }
 
+    /// Returns whether the sandbox lets `path` be read.
     pub fn may_see(&self, path: &Path) -> bool {
         self.granted(path) >= Access::Read
     }
 
-    /// Returns the access that the sandbox gives to `path`, which the innermost rule decides.
+    /// Returns the access that the sandbox gives to `path`. The rule for the nearest enclosing path decides.
     fn granted(&self, path: &Path) -> Access {
         self.fences
             .iter()

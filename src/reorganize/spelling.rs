@@ -1,5 +1,5 @@
-//! Matches the names that scans and plans write as text to the names on the disk, which may be differently normalised
-//! or not UTF-8.
+//! Matches file names in the text of a scan or a plan to the names on the disk, which may use another Unicode
+//! normalisation or not be UTF-8 at all.
 
 use std::ffi::{OsStr, OsString};
 

@@ -34,7 +34,7 @@ pub fn deserialize<'de, D: Deserializer<'de>, T: From<OsString>>(deserializer: D
     deserializer.deserialize_any(BytesVisitor).map(T::from)
 }
 
-/// Serializes an optional path without loss.
+/// Serialises an optional path without loss.
 pub mod option {
     use std::path::PathBuf;
 
@@ -49,7 +49,7 @@ pub mod option {
     }
 }
 
-/// Serializes a list of paths without loss.
+/// Serialises a list of paths without loss.
 pub mod list {
     use std::path::PathBuf;
 

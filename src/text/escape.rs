@@ -34,8 +34,8 @@ pub fn content_for_json(bytes: &[u8]) -> String {
     escape_where(bytes, |_| false)
 }
 
-/// Returns whether a character must be escaped. Bidirectional overrides must, since they can make one command look
-/// like another.
+/// Returns whether a character must be escaped for a terminal. That includes the Unicode controls of text direction,
+/// which can make one command look like another.
 fn is_unsafe(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

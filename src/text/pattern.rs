@@ -85,6 +85,7 @@ pub fn push_escaped(pattern: &mut Vec<u8>, text: &[u8]) {
     }
 }
 
+/// Returns the literal text of a pattern, by removing the backslashes that escape characters.
 pub fn unescape(pattern: &[u8]) -> Vec<u8> {
     let mut bytes = pattern.iter().copied();
     std::iter::from_fn(|| {
@@ -141,8 +142,8 @@ impl Pattern {
 struct Reader<'a> {
     rest: &'a [u8],
     rules: MatchOptions,
-    /// False once a `[` has turned out to have no closing `]`. No later `[` can have one either, so the search is not
-    /// repeated.
+    /// False once a `[` has turned out to have no closing `]`. No later `[` can be closed either, so the parser stops
+    /// searching for `]`.
     has_sets: bool,
 }
 
@@ -156,6 +157,8 @@ impl Reader<'_> {
         Some(character)
     }
 
+    /// Parses up to the end of the pattern, or inside a group up to the next `|` or `)`. `depth` is the number of
+    /// enclosing groups.
     fn pieces(&mut self, depth: usize) -> Option<Vec<Piece>> {
         let mut pieces = Vec::new();
         loop {
@@ -188,6 +191,7 @@ impl Reader<'_> {
         }
     }
 
+    /// Parses a bracket expression, starting after its `[`. Returns `None` if it is never closed.
     fn set(&mut self) -> Option<Piece> {
         let negated = matches!(self.rest.first(), Some(b'!' | b'^'));
         self.rest = &self.rest[usize::from(negated)..];
@@ -217,6 +221,7 @@ impl Reader<'_> {
     }
 }
 
+/// One attempt to match a pattern against `text`. `fuel` is the number of steps that it may still take.
 struct Matcher<'a> {
     text: &'a [u8],
     rules: MatchOptions,
@@ -230,6 +235,7 @@ impl Matcher<'_> {
         Some(())
     }
 
+    /// Returns every character boundary of the text from `start` on.
     fn all_from(&self, start: usize) -> impl Iterator<Item = usize> {
         boundaries(&self.text[start..], self.rules.utf8).into_iter().map(move |offset| start + offset)
     }

@@ -11,7 +11,8 @@ const fn modelled(names: &'static str, options: &'static str) -> Program {
     program(names, options).files(Modelled)
 }
 
-/// Builds an option string from the options that `mv`, `cp`, `install` and `ln` share, followed by a program's own.
+/// Builds an option string from the options that `mv`, `cp`, `install` and `ln` share, followed by the options in
+/// `$own`.
 macro_rules! copying {
     ($own:literal) => {
         concat!(

@@ -16,7 +16,7 @@ const DOCKER_RUN: &str = "+v|volume= mount= volumes-from= w|workdir= entrypoint=
     tmpfs= ulimit= userns= uts=";
 
 /// Builds a list for [`Program::last_verbs`] from the harmless verbs that cloud and hosting tools share, followed by
-/// a program's own.
+/// the verbs in `$own`.
 macro_rules! harmless_verbs {
     ($own:literal) => {
         concat!("list ls describe get get-* show view inspect status tail read call open help create ", $own)

@@ -16,8 +16,8 @@ use crate::reorganize::rules::{PathRules, PathUse};
 use crate::reorganize::spelling::{looks_like_variable, raw_name, same_when_normalized};
 use crate::text::escape::{escape, for_json};
 
-/// Turns the text of a path, as a plan wrote it, into a [`Place`] in the simulated tree. If the path cannot be used, the
-/// error is a message for the plan's author.
+/// Turns the text of a path, as a plan wrote it, into a [`Place`] in the simulated tree. Its errors are messages for
+/// the plan's author.
 pub struct Locator<'a> {
     pub places: &'a Places,
     pub rules: &'a PathRules<'a>,
@@ -51,15 +51,17 @@ impl Locator<'_> {
         rest.split('/').filter(|name| *name != ".").try_fold(place, |place, name| self.enter(place, name))
     }
 
-    /// Returns the entry `name` in the folder at `place`. `\xNN` in the name means a byte that is not UTF-8, unless a
-    /// file has that literal text in its name.
+    /// Returns the entry `name` in the folder at `place`. An escape such as `\xe9` in `name` is read as one raw byte,
+    /// unless a file has those four characters in its name.
     fn enter(&mut self, mut place: Place, name: &str) -> io::Result<Place> {
         let mut literal = place.clone();
         let found = self.go_to(&mut literal, name.as_ref());
         let Some(raw) = raw_name(name) else { return found.map(|()| literal) };
         self.tree.walk(&mut place, Path::new(&raw))?;
         match (found.ok().and(literal.node()), place.node()) {
-            (Some(_), Some(_)) => Err(io::Error::other("two files have names that are spelled this way")),
+            (Some(_), Some(_)) => Err(io::Error::other(
+                r"it could mean two files, one with a raw byte in its name and one with a literal \x",
+            )),
             (Some(_), None) => Ok(literal),
             (None, _) => Ok(place),
         }
@@ -76,7 +78,7 @@ impl Locator<'_> {
         match &self.tree.other_spellings(place)[..] {
             [] => {}
             [spelling] => {
-                let twin = self.beside(place, spelling)?;
+                let twin = self.sibling(place, spelling)?;
                 if twin.node().is_some() {
                     *place = twin;
                 }
@@ -91,7 +93,7 @@ impl Locator<'_> {
     }
 
     /// Returns the place with exactly this `name`, in the folder that holds `place`.
-    fn beside(&mut self, place: &Place, name: &OsStr) -> io::Result<Place> {
+    fn sibling(&mut self, place: &Place, name: &OsStr) -> io::Result<Place> {
         let mut other = place.clone();
         other.go_up();
         self.tree.walk(&mut other, Path::new(name)).map(|()| other)
@@ -110,9 +112,10 @@ impl Locator<'_> {
         Ok((place, node))
     }
 
+    /// Returns the message for a step whose source does not exist.
     fn explain_missing(&mut self, place: &Place, text: &str) -> String {
         let shown = self.places.show(&place.path);
-        // For a hidden path, the message must not reveal whether it exists.
+        // If the plan may not read the path, the message must not reveal whether the path exists.
         if let Some(objection) = self.rules.objection(&place.path, PathUse::Read) {
             return objection;
         }
@@ -155,11 +158,11 @@ impl Locator<'_> {
             }
             TargetForm::Path | TargetForm::Rename => self.locate(text)?,
         };
-        // If the target's name is written like the source's, it gets the source's exact bytes, whether `\xNN` in it is
-        // a byte or literal text.
+        // `\xe9` in a name may be one raw byte or four characters. If the target's name is written like the source's,
+        // it is read in the same way as the source's.
         if text.contains('\\') && place.node().is_none() && for_json(place.name()) == for_json(source.name())
         {
-            place = self.beside(&place, source.name()).map_err(unusable)?;
+            place = self.sibling(&place, source.name()).map_err(unusable)?;
         }
         // A target that resolved to the source itself may be meant to change the name's Unicode normalisation, so it is
         // taken exactly as written.
@@ -167,7 +170,7 @@ impl Locator<'_> {
             && let Some(written) =
                 Path::new(text).file_name().filter(|name| same_when_normalized(name, source.name()))
         {
-            place = self.beside(&place, written).map_err(unusable)?;
+            place = self.sibling(&place, written).map_err(unusable)?;
         }
         if target.form != TargetForm::Sibling && self.means_inside(&place, text, source, source_text) {
             self.go_to(&mut place, source.name()).map_err(unusable)?;
@@ -182,8 +185,9 @@ impl Locator<'_> {
         Ok(place)
     }
 
-    /// Returns whether the source goes inside the target folder, as with `mv`. A folder is never put inside one of
-    /// the same name: `photos` to `Sorted/photos/` does not give `Sorted/photos/photos`.
+    /// Returns whether the target `place` is a folder to put the source in, as in `mv a.txt docs/`, and not the
+    /// source's new path. A folder is never put inside a folder of the same name: moving `photos` to `Sorted/photos/`
+    /// does not give `Sorted/photos/photos`.
     fn means_inside(&mut self, place: &Place, text: &str, source: &Place, source_text: &str) -> bool {
         let moves_folder = self.tree.kind_at(source) == Some(Kind::Folder);
         if moves_folder && same_when_normalized(place.name(), source.name()) {
@@ -193,14 +197,14 @@ impl Locator<'_> {
             let renames_folder = moves_folder && source_text.ends_with('/');
             return (text.ends_with('/') && !renames_folder) || text.ends_with("/.");
         }
-        let mut behind = place.clone();
+        let mut followed = place.clone();
         text.ends_with('/')
-            || (self.tree.follow(&mut behind).is_ok() && self.tree.kind_at(&behind) == Some(Kind::Folder))
+            || (self.tree.follow(&mut followed).is_ok() && self.tree.kind_at(&followed) == Some(Kind::Folder))
     }
 }
 
-/// Refuses to create a name that is very likely a mistake, such as `$DIR` or `*.pdf`. `kept` is the source's own
-/// name, which is always allowed.
+/// Fails if reaching `place` would create a name that is very likely a mistake, such as `$DIR` or `*.pdf`. `text` is
+/// the path as the step wrote it. `kept` is the source's own name, which is always allowed.
 pub fn check_new_names(place: &Place, text: &str, kept: &OsStr) -> Result<(), String> {
     let first = text.split_once('/').map(|(first, _)| first);
     for name in place.path.iter().rev().take(place.missing()).filter(|name| *name != kept) {

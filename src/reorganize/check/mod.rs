@@ -23,9 +23,9 @@ use crate::text::words::count;
 use locate::{Locator, check_new_names};
 use tree::{NodeId, Place, Tree};
 
-/// The time allowed for counting the contents of all the plan's folders.
+/// The total time allowed for measuring the sizes of the folders that a plan moves, copies or deletes.
 const COUNTING_BUDGET: Duration = Duration::from_millis(500);
-/// Only this many missing paths get a suggestion, since looking for a similar name reads a whole folder.
+/// Only this many missing paths get a "did you mean" suggestion, since looking for a similar name reads a whole folder.
 const SUGGESTIONS: u32 = 20;
 
 /// A plan whose steps all succeeded in a simulation of the current disk, with the exact edits to make and the policy's
@@ -50,8 +50,8 @@ impl CheckedPlan {
         !self.edits.is_empty() && (!trusts_verdict || self.decision.verdict != Verdict::Allow)
     }
 
-    /// Returns the text under which an approval of this plan is stored. It holds a hash of the edits, so that the
-    /// approval fits no other plan.
+    /// Returns the text that takes the place of a command when the user's approval of this plan is stored. The text
+    /// holds a hash of the edits, so that the approval fits no other plan.
     pub fn command(&self) -> OsString {
         let mut hasher = blake3::Hasher::new();
         for (_, edit) in &self.edits {
@@ -68,6 +68,7 @@ impl CheckedPlan {
         format!("{} {}", self.title(), &hasher.finalize().to_hex()[..24]).into()
     }
 
+    /// Returns the name under which the history lists the applied plan, such as "guard apply: 3 steps".
     pub(super) fn title(&self) -> String {
         format!("guard apply: {}", count(self.step_count as u64, "step"))
     }
@@ -77,11 +78,14 @@ impl CheckedPlan {
     pub fn confirm_unchanged(&self, plan: &Plan, config: &Config, fences: &[Fence]) -> Result<()> {
         let why = match check(plan, config, fences) {
             Err(problems) => problems[0].to_string(),
-            Ok(now) if now.edits != self.edits => "its paths lead elsewhere now".into(),
+            Ok(now) if now.edits != self.edits => "its paths now resolve to other files".into(),
             Ok(now) => {
                 match self.changes.iter().zip(&now.changes).find(|(then, now)| destroys_more(then, now)) {
                     Some((change, _)) => {
-                        format!("{} is not as it was shown", config.places.show(&change.path))
+                        format!(
+                            "{} has grown or been replaced since the preview",
+                            config.places.show(&change.path)
+                        )
                     }
                     None => return Ok(()),
                 }
@@ -102,7 +106,8 @@ fn destroys_more(then: &Change, now: &Change) -> bool {
     then.destroys() && (then.is_dir != now.is_dir || then.size.zip(now.size).is_some_and(grew))
 }
 
-/// Checks every step of `plan` against the disk, without changing anything. `fences` are the sandbox's access rules for paths.
+/// Checks every step of `plan` against the disk, without changing anything. `fences` are the sandbox's access rules for
+/// paths.
 pub fn check(plan: &Plan, config: &Config, fences: &[Fence]) -> Result<CheckedPlan, Vec<Problem>> {
     let mut checker = Checker {
         config,
@@ -156,8 +161,8 @@ impl Checker<'_> {
         }
     }
 
-    /// Simulates one step. A step that is possible but not permitted still takes effect in the simulation, so that
-    /// later steps that depend on it are not reported too.
+    /// Simulates one step. A step that is only forbidden, as on a protected path, is reported but still changes the
+    /// simulated tree. Otherwise each later step that depends on it would be reported too.
     fn simulate(&mut self, step: &Step) -> Result<(), String> {
         match &step.action {
             Action::Keep => Ok(()),
@@ -238,27 +243,29 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Reserves the target of a step whose source is missing, so that a second step with the same target is
-    /// reported too.
+    /// Puts a placeholder file at the target of a step whose source is missing. A later step with the same target is
+    /// then reported in the same check.
     fn reserve(&mut self, target: &Target, source_text: &str) {
         if let Ok(source) = self.locator().locate(source_text)
             && let Ok(place) = self.locator().locate_target(target, &source, source_text)
             && place.node().is_none()
-            // A source without an extension may have been meant as a folder that later steps fill, so it reserves
-            // nothing.
+            // A source without an extension may be a folder, into which later steps move files. A placeholder file
+            // would make those steps fail.
             && source.path.extension().is_some()
         {
-            let stand_in = self.tree.make(Kind::File);
-            self.tree.put(&place, stand_in, self.step_number);
+            let placeholder = self.tree.make(Kind::File);
+            self.tree.put(&place, placeholder, self.step_number);
         }
     }
 
+    /// Fails unless `arrival` may replace `occupant`, which is at `place` now. `may_overwrite` is the step's
+    /// `overwrite` key.
     fn check_overwrite(
         &self,
         place: &Place,
         occupant: NodeId,
         arrival: NodeId,
-        asked: bool,
+        may_overwrite: bool,
     ) -> Result<(), String> {
         let shown = self.show(place);
         Err(match (self.tree[occupant].placed_by, self.tree[occupant].kind, self.tree[arrival].kind) {
@@ -267,7 +274,7 @@ impl Checker<'_> {
                 format!("the folder {shown} exists, and folders are never merged or overwritten")
             }
             (_, _, Kind::Folder) => format!("{shown} exists and is not a folder"),
-            _ if !asked => format!("{shown} exists; add \"overwrite\": true to replace it"),
+            _ if !may_overwrite => format!("{shown} exists; add \"overwrite\": true to replace it"),
             _ => return Ok(()),
         })
     }
@@ -314,6 +321,7 @@ impl Checker<'_> {
         })
     }
 
+    /// Puts `node` at `place` in the simulated tree, and records the creation of any missing parent folders.
     fn put(&mut self, place: &Place, node: NodeId) {
         for parent in self.tree.put(place, node, self.step_number) {
             self.record_mkdir(parent);
@@ -333,10 +341,11 @@ impl Checker<'_> {
         self.edits.push((self.step_number, Edit::Remove(path)));
     }
 
+    /// Describes a change to `node` for the preview, with the node's size.
     fn change(&mut self, kind: ChangeKind, path: &Path, node: NodeId) -> Change {
         let is_dir = self.tree[node].kind == Kind::Folder;
         let size = if is_dir {
-            self.count(node)
+            self.measure(node)
         } else {
             Size { files: 1, bytes: self.tree[node].bytes, partial: false }
         };
@@ -345,7 +354,7 @@ impl Checker<'_> {
 
     /// Measures a folder as it will be at this step, after the earlier steps have moved or deleted parts of it. The
     /// size is partial if time runs out.
-    fn count(&mut self, folder: NodeId) -> Size {
+    fn measure(&mut self, folder: NodeId) -> Size {
         let mut size = Size { partial: true, ..Size::default() };
         if self.counting_left.is_zero() {
             return size;

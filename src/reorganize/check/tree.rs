@@ -30,7 +30,7 @@ pub struct NodeId(usize);
 pub struct Node {
     pub kind: Kind,
     pub bytes: u64,
-    /// The step that put the node where it is.
+    /// The number of the step that created the node, or moved or copied it to where it is.
     pub placed_by: Option<usize>,
     /// The node's path on the disk now, or `None` if the plan creates it.
     origin: Option<PathBuf>,
@@ -39,8 +39,8 @@ pub struct Node {
     children: FxHashMap<OsString, Slot>,
     /// Whether this user may write to the folder, cached after the first check.
     writable: Option<bool>,
-    /// The non-ASCII names that the folder holds or has held, keyed by their NFC form. The map is built when first
-    /// needed.
+    /// The non-ASCII names that the folder holds or has held, keyed by their composed Unicode form (NFC). The map is
+    /// built when first needed.
     spellings: Option<FxHashMap<String, Vec<OsString>>>,
 }
 
@@ -57,11 +57,13 @@ impl Node {
         }
     }
 
+    /// Adds `child` to this folder under `name`.
     fn place(&mut self, name: &OsStr, child: NodeId) {
         self.children.insert(name.into(), Slot::Taken(child));
         self.note_spelling(name);
     }
 
+    /// Adds `name` to `spellings`, if that map has been built.
     fn note_spelling(&mut self, name: &OsStr) {
         if let Some(spellings) = &mut self.spellings
             && let Some(form) = composed(name)
@@ -118,6 +120,7 @@ impl Place {
         self.trail.iter().rev().take_while(|slot| !matches!(slot, Slot::Taken(_))).count()
     }
 
+    /// Returns whether `node` is at this path, or is a folder above it.
     pub fn passes_through(&self, node: NodeId) -> bool {
         self.trail.contains(&Slot::Taken(node))
     }
@@ -208,6 +211,7 @@ impl Tree {
         Ok(())
     }
 
+    /// Moves `place` to its entry `name`, which need not exist.
     fn go_down(&mut self, place: &mut Place, name: &OsStr) -> io::Result<()> {
         if name.len() > MAX_NAME_BYTES || place.path.as_os_str().len() + name.len() >= MAX_PATH_BYTES {
             return Err(lookup_error(LookupFailure::TooLong));
@@ -230,6 +234,7 @@ impl Tree {
         self.on_disk.respelt(&path)?.file_name().map(Into::into)
     }
 
+    /// Returns the state of the entry `name` in `folder`, and reads it from the disk the first time.
     fn child(&mut self, folder: NodeId, name: &OsStr) -> io::Result<Slot> {
         if let Some(slot) = self[folder].children.get(name) {
             return Ok(*slot);
@@ -261,6 +266,7 @@ impl Tree {
         self.add(Node::new(kind, 0, None))
     }
 
+    /// Makes a copy of `node` and its contents, which has no place in the tree yet.
     pub fn duplicate(&mut self, node: NodeId) -> NodeId {
         let mut copy = self[node].clone();
         for slot in copy.children.values_mut() {
@@ -317,8 +323,8 @@ impl Tree {
         listing.into_iter().flatten().flatten().map(|entry| entry.file_name())
     }
 
-    /// Returns the names in the folder of the missing `place` that equal its name after Unicode normalisation. Names
-    /// that an earlier step removed are included.
+    /// Returns the existing names that differ from the name of `place` only in Unicode normalisation. `place` must be a
+    /// missing entry of an existing folder. Names that an earlier step removed are included.
     pub fn other_spellings(&mut self, place: &Place) -> Vec<OsString> {
         let (Some(folder), Some(form), 1) =
             (place.existing_parent(), composed(place.name()), place.missing())
@@ -339,8 +345,8 @@ impl Tree {
             .unwrap_or_default()
     }
 
-    /// Calls `visitor` with the relative path, kind and size of everything below `folder`. Returns the value with which
-    /// the visitor broke off, if it did, or an error if a folder cannot be read.
+    /// Calls `visitor` with the relative path, kind and size of everything below `folder`. Returns the visitor's
+    /// `Break` value if it stops early, or an error if a folder cannot be read.
     pub fn visit<B>(
         &self,
         folder: NodeId,

@@ -42,6 +42,7 @@ struct Candidate {
     value: Value,
 }
 
+/// Returns each JSON array or object in `text`. Fails if something that is clearly meant as JSON does not parse.
 fn candidates(text: &str) -> Result<Vec<Candidate>> {
     let mut found = Vec::new();
     let mut at = end_of_reasoning(text);
@@ -67,10 +68,11 @@ fn candidates(text: &str) -> Result<Vec<Candidate>> {
     Ok(found)
 }
 
-/// Picks the document that is meant. Fails if there is none, or if a second one does more than repeat or quote it.
+/// Picks the main document: the first on lines of its own, or else the first of all. Fails if there is none, or if
+/// another document is neither a copy of it nor a quotation from it.
 fn choose(text: &str, mut found: Vec<Candidate>) -> Result<Value> {
-    // An array without objects counts only if it is on lines of its own, since prose often has lists such as `["a.txt",
-    // "b.txt"]`.
+    // An array without objects counts only if it is on lines of its own, since prose often has lists such as
+    // `["a.txt", "b.txt"]`.
     found.retain(|candidate| holds_object(&candidate.value) || is_on_own_lines(text, &candidate.span));
     if found.iter().any(|candidate| holds_object(&candidate.value)) {
         found.retain(|candidate| holds_object(&candidate.value) || is_fenced(text, &candidate.span));
@@ -128,6 +130,7 @@ fn opens_members(text: &str) -> bool {
         || value.is_some_and(|value| value.starts_with(QUOTES) || value.starts_with(['[', '{']))
 }
 
+/// Returns `text` without its leading whitespace and comments.
 fn skip_blanks(mut text: &str) -> &str {
     loop {
         text = text.trim_start();
@@ -191,6 +194,7 @@ fn is_on_own_lines(text: &str, span: &Range<usize>) -> bool {
         && (after.is_empty() || after.starts_with(['\n', '\r']) || after.starts_with("```"))
 }
 
+/// Returns whether `span` is the whole content of a Markdown code block.
 fn is_fenced(text: &str, span: &Range<usize>) -> bool {
     let opener = text[..span.start].trim_end().trim_end_matches(char::is_alphanumeric);
     opener.ends_with("```") && text[span.end..].trim_start().starts_with("```")
@@ -224,10 +228,11 @@ fn unclosed(text: &str, start: usize) -> Error {
             ErrorKind::Input,
             format!("the JSON that starts on line {} is never closed", line_of(text, start)),
         )
-        .with_hint("it was cut short, or a quote or a bracket is missing; get the whole of it again"),
+        .with_hint("it was cut short, or a quote or a bracket is missing; send the complete JSON again"),
     }
 }
 
+/// Returns the error for a syntax error at the byte offset `at`.
 fn invalid(text: &str, at: usize, cause: &str) -> Error {
     let at = text.floor_char_boundary(at);
     let column = text[..at].chars().rev().take_while(|&c| c != '\n').count() + 1;

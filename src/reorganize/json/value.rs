@@ -42,6 +42,7 @@ pub fn parse_lenient(text: &str) -> Result<Value, SyntaxError> {
     })
 }
 
+/// A JSON value that fails to deserialise if an object gives one key two different values.
 struct UniqueKeys(Value);
 
 impl<'de> Deserialize<'de> for UniqueKeys {

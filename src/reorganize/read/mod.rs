@@ -45,12 +45,12 @@ pub struct Target {
     pub form: TargetForm,
 }
 
-/// How the step gave its target.
+/// How a step wrote its target, which decides the folder that a bare name is relative to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TargetForm {
     Path,
-    /// The step's action is `rename`. A bare name is then ambiguous, since it could lie in the source's folder or in
-    /// the current one.
+    /// The step's action is `rename`. A bare name is then ambiguous, since it could be relative to the source's folder
+    /// or to the current folder.
     Rename,
     /// The target was given by `new_name`, and lies in the source's folder.
     Sibling,
@@ -99,7 +99,7 @@ impl Plan {
                 (Value::Array(_) | Value::Object(_), _) => lists.push((name, value)),
                 (Value::String(text), None) if text.contains(['[', '{']) => lists.push((name, value)),
                 _ => {
-                    return Err(not_a_plan(format!("guard cannot honour the key {name:?} beside the steps")));
+                    return Err(not_a_plan(format!("guard does not know the top-level key {name:?}")));
                 }
             }
         }
@@ -123,6 +123,7 @@ fn not_a_plan(why: String) -> Error {
         .with_hint(r#"a plan looks like [{"action": "move", "path": "a.pdf", "to": "Papers/"}]"#)
 }
 
+/// Returns whether an object is one step, as opposed to a wrapper around lists of steps.
 fn is_step(members: &Map<String, Value>) -> bool {
     let names_a_path = |name: &str| matches!(vocabulary::key(name), Some(Key::Path | Key::To | Key::Target));
     members.iter().any(|(name, value)| value.is_string() && names_a_path(name))
@@ -140,7 +141,8 @@ fn step(item: Value, implied: Option<Verb>) -> Result<Step, String> {
     fields.into_step()
 }
 
-/// The keys of one step, collected by meaning before they are checked against each other.
+/// The values of one step's keys, with synonyms such as `src` and `from` merged. They are not yet checked against each
+/// other.
 #[derive(Default)]
 struct Fields {
     verb: Option<Verb>,
@@ -241,7 +243,7 @@ fn text(name: &str, value: Value) -> Result<String, String> {
     }
 }
 
-/// Reads a path. On Windows it turns backslashes into slashes.
+/// Returns the value of the key `name` as a path. On Windows, backslashes become slashes.
 fn path_text(name: &str, value: Value) -> Result<String, String> {
     Ok(with_slashes(&paths::native(text(name, value)?.as_ref())).to_string_lossy().into_owned())
 }

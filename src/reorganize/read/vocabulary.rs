@@ -4,18 +4,18 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Key {
     Action,
-    /// A key that gives the action, or else a remark such as `"type": "pdf"`.
+    /// An ambiguous key. It gives the action in `"type": "move"`, and is ignored in `"type": "pdf"`.
     Type,
     Path,
     To,
     ToFolder,
-    /// A key that gives the destination of a move, or the path that a deletion removes.
+    /// An ambiguous key. It gives the destination of a move or a copy, and otherwise the path to act on.
     Target,
     NewName,
     Overwrite,
     Recursive,
     Reason,
-    /// A key that describes the step or the plan, and cannot change what it means.
+    /// A key that is ignored, such as `confidence` or `size`, since it cannot change what a step does.
     Remark,
 }
 

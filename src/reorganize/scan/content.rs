@@ -63,7 +63,7 @@ fn as_text(head: &[u8]) -> Option<Cow<'_, str>> {
     if encoding == UTF_8 && head.contains(&0) {
         return None;
     }
-    // This uses `fold` because the compiler can vectorize that, unlike `any`.
+    // `fold` is used because the compiler can vectorise it, and cannot vectorise `any`.
     let has_controls = text.bytes().fold(false, |found, byte| found | (byte < 7) | (14..27).contains(&byte));
     // Up to a quarter of the bytes may be invalid UTF-8. Latin-1 prose has a few such bytes, and compressed data about
     // half.
@@ -85,8 +85,8 @@ pub fn excerpt(path: &Path, text: &str) -> Option<String> {
     Some(line)
 }
 
-/// Returns whether the file may hold a secret. It errs toward yes, since a withheld excerpt costs little and one
-/// that is sent to a model cannot be taken back.
+/// Returns whether the file may hold a secret. In doubt the answer is yes, since a missing excerpt costs little, while
+/// a secret that is sent to a model cannot be taken back.
 fn looks_secret(path: &Path, text: &str) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
     let lowered = text.to_ascii_lowercase();

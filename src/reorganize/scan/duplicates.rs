@@ -56,6 +56,7 @@ pub fn find(
     Ok(groups)
 }
 
+/// The callbacks, the progress and the read buffer of one search for duplicates.
 struct Search<'a> {
     progress: OnProgress<'a>,
     unreadable: &'a mut dyn FnMut(&str, String),
@@ -82,8 +83,8 @@ impl Search<'_> {
         Ok(sets.into_values().filter(|set| set.len() > 1).collect())
     }
 
-    /// Hashes the first `length` bytes, or returns `None` if cancelled. Blocks of zeros are left out, so that
-    /// holes need not be read.
+    /// Hashes the first `length` bytes, or returns `None` if the scan is cancelled. Blocks of zeros are left out of the
+    /// hash, so that the holes of a sparse file need not be read.
     fn digest(&mut self, candidate: &Candidate, length: u64) -> io::Result<Option<blake3::Hash>> {
         let file = open_keeping_atime(&candidate.real)?;
         let stat = metadata::fstat(&file)?;

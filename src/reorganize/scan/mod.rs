@@ -29,8 +29,8 @@ use walk::{Identity, Walk};
 const LARGEST_KEPT: usize = 5;
 const ERRORS_KEPT: usize = 10;
 
-/// A progress callback. It is given the files done and their total (0 while unknown), and returns whether to go
-/// on.
+/// A progress callback. It is given the number of files done and their total (0 while unknown), and returns false to
+/// cancel the scan.
 type OnProgress<'a> = &'a mut dyn FnMut(u64, u64) -> bool;
 /// A callback that is given each entry as soon as it is scanned.
 type Sink<'a> = &'a mut dyn FnMut(Entry) -> Result<()>;
@@ -39,7 +39,7 @@ type Sink<'a> = &'a mut dyn FnMut(Entry) -> Result<()>;
 #[derive(Debug, Clone, Copy, Default)]
 pub struct ScanOptions {
     pub duplicates: bool,
-    /// The page of entries to list. Without one, only the totals are kept.
+    /// Which of the entries to list. If this is `None`, the scan gives only totals.
     pub page: Option<Page>,
 }
 
@@ -64,7 +64,7 @@ pub struct Scan {
     pub duplicates: Option<Vec<Duplicates>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub entries: Option<Vec<Entry>>,
-    /// Where the next page starts, if there is one.
+    /// The `offset` to ask for to get the next page, if there is one.
     pub next_offset: Option<u64>,
 }
 

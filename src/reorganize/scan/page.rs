@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::{Duplicates, Entry, Scan};
 use crate::error::{Error, ErrorKind, Result};
 
-/// The part of a scan to list. The offset and the limit apply to the entries, and separately to the paths of the
-/// duplicates.
+/// The part of a scan to list. `offset` and `limit` select from the list of entries, and the same range is taken from
+/// the list of all duplicates' paths.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Page {
     pub offset: u64,
@@ -28,6 +28,7 @@ impl Collector {
         Self { page, seen: 0, chars: 0, entries: Vec::new() }
     }
 
+    /// Counts `entry`, and keeps it if it falls within the page.
     pub fn offer(&mut self, entry: Entry) {
         self.seen += 1;
         let has_room = self.page.limit.is_none_or(|limit| (self.entries.len() as u64) < limit)
@@ -71,6 +72,7 @@ impl Collector {
     }
 }
 
+/// Returns `groups` cut down to `length` paths, starting at path number `offset` of all the groups together.
 fn window(groups: &[Duplicates], offset: u64, length: usize) -> Vec<Duplicates> {
     let paths = groups.iter().flat_map(|group| group.paths.iter().map(move |path| (group, path)));
     let mut shown: Vec<Duplicates> = Vec::new();
@@ -83,6 +85,7 @@ fn window(groups: &[Duplicates], offset: u64, length: usize) -> Vec<Duplicates> 
     shown
 }
 
+/// Returns the number of characters that `value` takes as JSON.
 fn chars(value: &impl Serialize) -> usize {
     serde_json::to_string(value).map_or(0, |text| text.chars().count())
 }

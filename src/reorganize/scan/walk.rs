@@ -23,7 +23,7 @@ pub type Identity = (u64, u64);
 pub struct Walk<'a> {
     pub rules: &'a PathRules<'a>,
     pub store: &'a Path,
-    /// Whether to read excerpts. They cost time, and the summary for people has no use for them.
+    /// Whether to give the start of each text file as an excerpt. That costs time, and is not needed for totals alone.
     pub excerpts: bool,
     /// The callback that gets each entry, with its absolute path on the disk.
     pub report: &'a mut dyn FnMut(Entry, &Path) -> Result<()>,
@@ -114,6 +114,7 @@ impl Walk<'_> {
     }
 }
 
+/// An open folder, and its entries in name order.
 type Listing = (Folder, Vec<(OsString, FileKind)>);
 
 fn list(folder: Folder) -> io::Result<Listing> {

@@ -8,7 +8,7 @@ const SECRET_FILES: &str = ".env .env.* *.env .envrc .dev.vars .npmrc .pypirc .n
     *.keystore id_rsa id_ecdsa id_ed25519 credentials credentials.json *service?account*.json *service-account*.json \
     *service_account*.json client_secret*.json secrets.json secrets.yml secrets.yaml secrets.toml *.tfstate *.tfvars \
     .bash_history .zsh_history .psql_history .mysql_history fish_history";
-/// Parts of a name that show a file to be a template, public or encrypted, and so no secret.
+/// A file whose name contains one of these is a template, is public or is encrypted, and so holds no secret.
 const TEMPLATE_MARKS: [&str; 10] = [
     "example",
     "sample",

@@ -40,7 +40,8 @@ const SECRET_PAIRS: &[[&str; 2]] = &[
     ["webhook", "url"],
     ["auth", "config"],
 ];
-/// Final words that show a name to describe a secret without holding it, as in `PASSWORD_FILE` or `TOKEN_TTL`.
+/// A name that ends in one of these words only refers to a secret and does not hold it, as with `PASSWORD_FILE` or
+/// `TOKEN_TTL`.
 const HARMLESS_LAST_WORDS: &[&str] = &[
     "file", "path", "dir", "home", "sock", "socket", "helper", "provider", "store", "backend", "command",
     "cmd", "stdin", "name", "type", "limit", "count", "length", "ttl", "timeout", "enabled", "endpoint",
@@ -76,7 +77,7 @@ const TOKEN_PREFIXES: &[&str] = &[
     "hvs.",
     "eyJ",
 ];
-/// Pairs of a program or subcommand and its short option that takes a password.
+/// Pairs of a program or subcommand, and the short option by which it takes a password.
 const PASSWORD_OPTIONS: &[(&str, &str)] = &[
     ("sshpass", "-p"),
     ("login", "-p"),
@@ -139,15 +140,17 @@ pub fn mask(command: &OsStr) -> OsString {
     OsString::from_vec(masked)
 }
 
+/// Finds the secrets in a command's text, one word at a time.
 struct Scanner<'a> {
     text: &'a [u8],
-    /// The last program or subcommand seen in the current simple command whose options can hold a password, such as
-    /// `mysql` for `-p`. It is empty if there is none.
+    /// The latest word of the current simple command that changes what later options mean, such as `mysql`, after which
+    /// `-p` takes a password. It is empty if there is no such word.
     program: &'a [u8],
 }
 
 impl Scanner<'_> {
-    /// Returns the range of a secret that is the word at `place`, or that this word introduces, as `--password` does.
+    /// Returns the byte range of a secret, if the word at `place` is a secret itself or is followed by one, as
+    /// `--password` is.
     fn secret_at(&mut self, place: Range<usize>) -> Option<Range<usize>> {
         let (text, end) = (self.text, place.end);
         let (word, rest) = (&text[place.clone()], &text[end..]);
@@ -235,7 +238,7 @@ fn assigned_value(text: &[u8], name: Range<usize>, in_curl: bool) -> Option<usiz
 }
 
 /// Returns the range of the value at `start`, without its quotes. Returns `None` for an expansion such as `$TOKEN` or
-/// `$(cmd)`, which is no secret and may run a command that the log must show.
+/// `$(cmd)`. Its text reveals no secret, and masking it could hide a command from the log.
 fn value(text: &[u8], start: usize) -> Option<Range<usize>> {
     let start = start + usize::from(text.get(start..)?.starts_with(b"\\\""));
     let first = *text.get(start)?;
