@@ -181,8 +181,9 @@ fn identical_copies_and_hard_links_are_stored_and_counted_once() {
     );
     let [a, ..] = ["truncate -s 5 a", "truncate -s 6 b", "rm l", "rm m", "truncate -s 7 c"]
         .map(|command| run(&scratch, command));
-    assert_eq!(megabytes_in_trash(&scratch), 2);
-    assert_eq!(gc(&scratch, "max_size = '2.5MB'", &[])["left"]["bytes"].as_u64().unwrap() >> 20, 2);
+    // That is one copy of `a`, `b` and `c`, the inode of `l` and `m`, and one backup of that inode.
+    assert_eq!(megabytes_in_trash(&scratch), 3);
+    assert_eq!(gc(&scratch, "max_size = '3.5MB'", &[])["left"]["bytes"].as_u64().unwrap() >> 20, 3);
 
     backdate(&scratch, &a, 31 * DAY);
     let freed = gc(&scratch, "", &[])["freed"].take();

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::links::Inode;
+use super::view::Inode;
 use super::view::{Handle, View};
 use crate::disk::Stat;
 use crate::disk::hash::Hash;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::links::Inode;
+use super::view::Inode;
 use crate::disk::value::has_build_name;
 use crate::disk::{self, Stat, Time, clock};
 use crate::error::OrLog;

@@ -8,14 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::goal::{Goal, IfChanged, LocatedTrack, Wanted};
 use super::later::files_in;
 use super::pass::PlanningPass;
-use super::view::View;
+use super::view::{Inode, View};
 use crate::disk::git;
 use crate::disk::meta::Patch;
 use crate::store::tracks::Track;
 use crate::store::{Content, Version};
-
-/// Identifies a file by its device number and inode number.
-pub type Inode = (u64, u64);
 
 /// For each hard-linked inode that the operations being undone wrote to, the paths through which they wrote.
 pub struct WrittenLinks(FxHashMap<Inode, Vec<PathBuf>>);

@@ -36,6 +36,7 @@ mod request;
 mod resolve;
 mod reversals;
 mod rollback;
+mod scope;
 mod select;
 mod sqlite;
 mod step;

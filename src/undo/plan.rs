@@ -270,13 +270,13 @@ impl Plan {
             ("build output stays as it is; rebuild it", &self.report.stale),
             ("a shared cache stays as it is, unless --path names it", &self.report.caches),
             ("restored as a copy, and no longer a hard link to a file elsewhere", &self.report.unlinked),
-            ("kept, for what others have put there", &self.report.kept),
+            ("folder kept, since others have put files in it", &self.report.kept),
             ("the agent's own state comes back only with --path", &self.report.spared),
         ];
         warnings.extend(lists.into_iter().filter_map(|(what, paths)| listed(what, paths, places)));
         warnings.extend(self.report.stays.iter().map(|SideEffect { message, command, .. }| match command {
             Some(command) => {
-                format!("this stays: {} To mend it, run `{}`.", escape(message), escape(command))
+                format!("this stays: {} To repair that, run `{}`.", escape(message), escape(command))
             }
             None => format!("this stays: {}", escape(message)),
         }));

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::select::Scope;
+use super::scope::Scope;
 use super::turns::has_notable_effects;
 use crate::error::OrLog;
 use crate::store::{Operation, OperationId, lines, replace_private};

@@ -8,7 +8,8 @@ use super::plan::{Plan, Remedy};
 use super::planner::plan_until_stable;
 use super::replay::{Replay, Replayed};
 use super::request::{Request, Selector};
-use super::select::{Scope, Selection};
+use super::scope::{Scope, Selection};
+use super::select::select;
 use super::{reported_empty, reversals, turns};
 
 use crate::config::Config;
@@ -81,7 +82,7 @@ impl<'a> Rollback<'a> {
     pub fn plan(&mut self) -> Result<Planned> {
         let selector = &self.scope.request.selector;
         loop {
-            let selection = self.scope.select()?;
+            let selection = select(&self.scope)?;
             let is_named = matches!(selector, Selector::Id(_) | Selector::Redo);
             let has_effects = |it: &Operation| {
                 is_named || it.summary.total() > 0 || !it.gaps.is_empty() || !it.begin.side_effects.is_empty()

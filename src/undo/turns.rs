@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use super::select::{Scope, Selection};
+use super::scope::{Scope, Selection};
 use crate::error::Result;
 use crate::history::names::{self, Prefer, turn_of};
 use crate::store::{Operation, Turn, TurnId};

@@ -68,7 +68,7 @@ fn an_empty_record_blocks_only_itself() {
     let ids = ["rm a", "rm b", "rm c"].map(|command| scratch.agent(command));
     scratch.user(&format!("cd $GUARD_HOME/ops; : > {0}; : > {0}.journal", ids[1]));
     scratch.run("rollback").ok();
-    scratch.run("rollback").ok().says("passed over");
+    scratch.run("rollback").ok().says("skipped a newer operation");
     assert_eq!(scratch.user("ls | xargs"), "a c");
     scratch.run(&format!("rollback {}", ids[1])).exits(125).says("damaged");
 }

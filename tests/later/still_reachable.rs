@@ -1,7 +1,5 @@
 //! A deleted file can still be changed in the trash, through another hard link or an open descriptor.
 
-use std::io::Write;
-
 use crate::common::Scratch;
 
 /// `dir` is big enough for `rm -r` to move it in one rename.
@@ -79,6 +77,8 @@ fn history_and_the_trash_show_the_version_that_was_deleted() {
 #[test]
 #[cfg(target_os = "linux")]
 fn what_a_server_writes_to_a_deleted_file_is_a_later_edit() {
+    use std::io::Write;
+
     for command in ["rm dir/sub/f", "rm -rf dir"] {
         let scratch = scratch_after("true");
         let mut server =

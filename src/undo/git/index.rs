@@ -32,7 +32,7 @@ pub fn check_indexes(pass: &mut PlanningPass<'_>, repository: &mut Repository, h
             .filter(|branch| !is_as_left || repository.has_changed(Path::new(branch)));
         if let Some(branch) = left_branch {
             let description = format!(
-                "it ran on {}, and git's index belongs to another by now",
+                "it ran on {}, and git's index now belongs to another branch",
                 in_words(Path::new(&branch))
             );
             git_conflict(pass, &repository.folder, &name, description, Force::CannotOverride);

@@ -305,7 +305,7 @@ impl<'a> Replay<'a> {
         let is_first_step = number == 0 && self.marks.is_none();
         if is_first_step && matches!(step.action, Action::RestoreDatabase) && left_database_intact(error) {
             self.discard().or_log("take back a rollback that changed nothing");
-            return Some("nothing was changed. Try again once that is mended, or with `--keep-databases`");
+            return Some("nothing was changed. Fix the cause and try again, or try with `--keep-databases`");
         }
         if !force && files::is_in_use(error) {
             return Some(
@@ -313,7 +313,7 @@ impl<'a> Replay<'a> {
             );
         }
         (!force || error.kind() == io::ErrorKind::StorageFull).then_some(
-            "nothing is lost: once that is mended, `guard rollback` finishes the job; with `--force` it passes over what fails",
+            "nothing is lost: fix the cause, and `guard rollback` finishes the job; with `--force` it skips what fails",
         )
     }
 
