@@ -7,7 +7,7 @@ use super::{Action, Arg, is_device, tools};
 use crate::text::matching::one_of;
 
 /// The wrappers that may install packages, read start-up files or keep logs before they start a command.
-const BUSY_WRAPPERS: &str =
+const WRAPPERS_THAT_WRITE: &str =
     "npx bunx pnpx npm pnpm yarn bun uv poetry pipenv pdm hatch bundle su runuser parallel";
 
 /// Returns whether the action is certain to write nothing but what its `changes` and `unknown` list.
@@ -28,7 +28,7 @@ pub fn lists_every_change(action: &Action) -> bool {
         // A PowerShell or cmd command is translated to a Unix program, which only approximates its effects.
         && !(may_write && action.written.is_some())
         && !(may_write && action.argv.iter().any(may_be_anything) && !action.has_no_input)
-        && !action.wrappers.iter().any(|wrapper| one_of(wrapper, BUSY_WRAPPERS))
+        && !action.wrappers.iter().any(|wrapper| one_of(wrapper, WRAPPERS_THAT_WRITE))
 }
 
 /// Returns whether an argument may turn out to be an option such as `-i`, or a path other than the one that guard

@@ -51,6 +51,21 @@ impl From<fs::FileType> for Kind {
     }
 }
 
+/// Whether a lookup follows a symlink in the last part of a path. Symlinks in earlier parts are always followed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Symlink {
+    /// The lookup finds the symlink's target, as `stat` does.
+    Follow,
+    /// The lookup finds the symlink itself, as `lstat` does.
+    NoFollow,
+}
+
+impl Symlink {
+    pub fn follow_if(condition: bool) -> Self {
+        if condition { Self::Follow } else { Self::NoFollow }
+    }
+}
+
 /// A resolved path on the simulated disk, and the type of the file there. The path is absolute, and has no symlink
 /// before its last part.
 #[derive(Debug, Clone)]
@@ -310,7 +325,7 @@ impl Disk {
 
     /// Resolves `name` from the working folder `folder` as the kernel would. A symlink in the last part is followed
     /// only if `follow` is true. Returns `None` if the result cannot be known.
-    pub fn locate(&mut self, folder: Option<&Path>, name: &[u8], follow: bool) -> Option<Place> {
+    pub fn locate(&mut self, folder: Option<&Path>, name: &[u8], symlink: Symlink) -> Option<Place> {
         if let Some(device) = paths::emulated_device(to_path(name)) {
             return Some(Place { path: device, kind: Some(Kind::Special), has_parent: true });
         }
@@ -322,7 +337,7 @@ impl Disk {
         if name.is_empty() || name.len() >= MAX_PATH {
             return Some(Place { kind: None, has_parent: false, ..place });
         }
-        let follow = follow || name.ends_with(b"/");
+        let follow = symlink == Symlink::Follow || name.ends_with(b"/");
         let backwards = |name: &[u8]| -> Vec<_> {
             name.rsplit(is_separator).filter(|part| !part.is_empty()).map(<[u8]>::to_vec).collect()
         };
@@ -385,7 +400,7 @@ impl Disk {
     /// Returns the place that `place` leads to if it is a symlink, and otherwise `place` itself.
     pub fn follow(&mut self, place: &Place) -> Option<Place> {
         if place.kind == Some(Kind::Link) {
-            self.locate(None, key(&place.path), true)
+            self.locate(None, key(&place.path), Symlink::Follow)
         } else {
             Some(place.clone())
         }

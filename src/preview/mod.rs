@@ -63,14 +63,14 @@ pub struct Prediction {
 }
 
 /// Predicts what `command` would do if `bash -c` ran it. Nothing in the command is run.
-pub fn predict(command: &OsStr, setting: &PreviewSetup<'_>) -> Prediction {
-    predict_in(Path::new("bash"), command, setting)
+pub fn predict(command: &OsStr, setup: &PreviewSetup<'_>) -> Prediction {
+    predict_in(Path::new("bash"), command, setup)
 }
 
 /// Predicts what `command` would do in the shell at the path `shell`. The shell's name picks the language:
 /// PowerShell for `pwsh` and `powershell`, cmd for `cmd`, and otherwise bash. zsh gets its own rules for globs.
-pub fn predict_in(shell: &Path, command: &OsStr, setting: &PreviewSetup<'_>) -> Prediction {
-    let PreviewSetup { places, env, budget } = *setting;
+pub fn predict_in(shell: &Path, command: &OsStr, setup: &PreviewSetup<'_>) -> Prediction {
+    let PreviewSetup { places, env, budget } = *setup;
     let mut interpreter = Interpreter::new(&places.cwd, Some(&places.home), env, budget);
     interpreter.workspace = Some(places.workspace.clone());
     let path = shell.to_string_lossy().to_lowercase();

@@ -7,7 +7,10 @@ use crate::text::put;
 
 use rable::{ListItem, ListOperator, Node, NodeKind};
 
-use super::{Arm, Assignment, Command, MAX_NESTING, ParseError, Part, Redirect, RedirectKind, Result, Word};
+use super::{
+    Arm, Assignment, ChainOperator, Command, MAX_NESTING, ParseError, Part, Redirect, RedirectKind, Result,
+    Word,
+};
 use super::{literal, push_bare, split_once};
 
 /// A bash script reduced to plain ASCII, so that rable sees only its grammar.
@@ -194,8 +197,8 @@ impl TreeConverter {
                 let mut arms = Vec::new();
                 for arm in patterns {
                     let (patterns, body) = (self.words(&arm.patterns), self.optional(arm.body.as_ref())?);
-                    let (falls_through, goes_on) = (arm.terminator == ";&", arm.terminator == ";;&");
-                    arms.push(Arm { patterns, body, falls_through, goes_on });
+                    let (falls_through, tries_later_arms) = (arm.terminator == ";&", arm.terminator == ";;&");
+                    arms.push(Arm { patterns, body, falls_through, tries_later_arms });
                 }
                 (Command::Case { word: self.word(word), arms }, redirects)
             }
@@ -223,8 +226,11 @@ impl TreeConverter {
                 (Command::Arithmetic(self.restore_word(raw_content)), redirects)
             }
             NodeKind::CondAnd { left, right } | NodeKind::CondOr { left, right } => {
-                let on_success = matches!(node.kind, NodeKind::CondAnd { .. });
-                (Command::Chain(self.boxed(left)?, vec![(on_success, self.command(right)?)]), none)
+                let operator = match node.kind {
+                    NodeKind::CondAnd { .. } => ChainOperator::And,
+                    _ => ChainOperator::Or,
+                };
+                (Command::Chain(self.boxed(left)?, vec![(operator, self.command(right)?)]), none)
             }
             NodeKind::UnaryTest { op, operand } => {
                 (Command::Test { operator: op.clone(), operands: vec![self.word(operand)] }, none)
@@ -279,7 +285,11 @@ impl TreeConverter {
             }
             match before {
                 Some(operator) if chain => {
-                    links.extend(command.map(|next| (operator == ListOperator::And, next)))
+                    let operator = match operator {
+                        ListOperator::And => ChainOperator::And,
+                        _ => ChainOperator::Or,
+                    };
+                    links.extend(command.map(|next| (operator, next)));
                 }
                 _ => commands.extend(command),
             }

@@ -100,8 +100,8 @@ pub enum Command {
         redirects: Vec<Redirect>,
     },
     Sequence(Vec<Command>),
-    /// Commands joined by `&&` and `||`. The flag with each later command is true for `&&` and false for `||`.
-    Chain(Box<Command>, Vec<(bool, Command)>),
+    /// Commands joined by `&&` and `||`. Each command after the first is paired with the operator before it.
+    Chain(Box<Command>, Vec<(ChainOperator, Command)>),
     Pipeline(Vec<Command>),
     Background(Box<Command>),
     Not(Box<Command>),
@@ -151,6 +151,15 @@ impl Command {
     }
 }
 
+/// The operator between two commands of a chain, in bash or PowerShell.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ChainOperator {
+    /// `&&`, whose right side runs only if its left side succeeds.
+    And,
+    /// `||`, whose right side runs only if its left side fails.
+    Or,
+}
+
 /// One branch of a `case` command.
 #[derive(Debug)]
 pub struct Arm {
@@ -159,7 +168,7 @@ pub struct Arm {
     /// Whether the arm ends in `;&`, so that the next arm's body runs too.
     pub falls_through: bool,
     /// Whether the arm ends in `;;&`, so that later patterns are tried too.
-    pub goes_on: bool,
+    pub tries_later_arms: bool,
 }
 
 /// An assignment such as `name=value`, `name+=value` or `name[index]=value`.

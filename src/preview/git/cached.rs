@@ -47,12 +47,12 @@ pub enum IndexMatch {
     Flagged,
 }
 
-/// Compares each tracked file at or below `tops` with the index, and returns the files whose result passes
-/// `is_wanted`. `tops` are relative to `root`, and an empty list means all files. Returns `None` if the index cannot
+/// Compares each tracked file at or below `subtrees` with the index, and returns the files whose result passes
+/// `is_wanted`. `subtrees` are relative to `root`, and an empty list means all files. Returns `None` if the index cannot
 /// be read.
 pub fn compare_with_index(
     root: &Path,
-    tops: &[PathBuf],
+    subtrees: &[PathBuf],
     cache: &ResizedFiles,
     deadline: Instant,
     is_wanted: fn(IndexMatch) -> bool,
@@ -62,14 +62,14 @@ pub fn compare_with_index(
     // rewrite the index in between, and a changed file could seem unchanged.
     let Some(index) = disk::lstat(&path).ok()? else { return Some(Vec::new()) };
     let mut resized = cache.0.lock().unwrap_or_else(PoisonError::into_inner);
-    let is_still_resized = |top: &PathBuf| {
-        let file = root.join(top);
+    let is_still_resized = |subtree: &PathBuf| {
+        let file = root.join(subtree);
         resized.get(&file).is_some_and(|then| stats_of(index, &file) == Some(*then))
     };
-    if !tops.is_empty() && tops.iter().all(is_still_resized) && is_wanted(IndexMatch::Resized) {
-        return Some(tops.iter().map(|top| (root.join(top), IndexMatch::Resized)).collect());
+    if !subtrees.is_empty() && subtrees.iter().all(is_still_resized) && is_wanted(IndexMatch::Resized) {
+        return Some(subtrees.iter().map(|subtree| (root.join(subtree), IndexMatch::Resized)).collect());
     }
-    let comparisons = compare_entries(root, &path, tops, index.mtime, deadline, is_wanted)?;
+    let comparisons = compare_entries(root, &path, subtrees, index.mtime, deadline, is_wanted)?;
     let found =
         comparisons.iter().filter(|(_, comparison)| *comparison == IndexMatch::Resized).take(MAX_CACHED);
     *resized = found.filter_map(|(file, _)| Some((file.clone(), stats_of(index, file)?))).collect();
@@ -92,19 +92,21 @@ fn stats_of(index: Stat, file: &Path) -> Option<[Stat; 2]> {
     Some([index, disk::lstat(file).ok()??])
 }
 
-/// Reads the index at `path`, which was last modified at `written`, and compares its entries at or below `tops` with
+/// Reads the index at `path`, which was last modified at `written`, and compares its entries at or below `subtrees` with
 /// the work tree.
 fn compare_entries(
     root: &Path,
     path: &Path,
-    tops: &[PathBuf],
+    subtrees: &[PathBuf],
     written: Time,
     deadline: Instant,
     is_wanted: fn(IndexMatch) -> bool,
 ) -> Option<Vec<(PathBuf, IndexMatch)>> {
     git_index::with_parsed(&git_index::read(path)?, path, |mut index| {
-        let is_below = |name: &[u8], top: &PathBuf| below(name, top.as_os_str().as_bytes()).is_some();
-        index.entries.retain(|entry| tops.is_empty() || tops.iter().any(|top| is_below(&entry.name, top)));
+        let is_below = |name: &[u8], subtree: &PathBuf| below(name, subtree.as_os_str().as_bytes()).is_some();
+        index.entries.retain(|entry| {
+            subtrees.is_empty() || subtrees.iter().any(|subtree| is_below(&entry.name, subtree))
+        });
         let folders = index.entries.chunk_by(|one, other| folder_of(&one.name) == folder_of(&other.name));
         let comparisons =
             parallel::map(folders.flat_map(|folder| folder.chunks(BATCH)).collect(), |entries| {

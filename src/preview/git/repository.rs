@@ -155,15 +155,15 @@ impl Repository {
     /// Returns the pathspecs as plain paths relative to the root. Returns `None` if any is a pattern or there are
     /// too many, in which case git must do the matching.
     fn plain_paths(&self) -> Option<Vec<PathBuf>> {
-        let top_of = |text: &OsString| {
+        let plain_path = |text: &OsString| {
             let is_pattern = self.syntax == PathSyntax::Patterns
                 && text.as_bytes().iter().any(|byte| b"*?[\\:".contains(byte));
             let path = self.folder.join(text);
-            let top = path.strip_prefix(&self.root).ok()?;
-            let is_plain = !is_pattern && !text.is_empty() && !top.iter().any(|name| name == "..");
-            is_plain.then(|| top.iter().collect())
+            let relative = path.strip_prefix(&self.root).ok()?;
+            let is_plain = !is_pattern && !text.is_empty() && !relative.iter().any(|name| name == "..");
+            is_plain.then(|| relative.iter().collect())
         };
-        (self.paths.len() <= MAX_NAMED).then(|| self.paths.iter().map(top_of).collect())?
+        (self.paths.len() <= MAX_NAMED).then(|| self.paths.iter().map(plain_path).collect())?
     }
 
     /// Compares the tracked files with git's index without starting git, and returns those whose result passes

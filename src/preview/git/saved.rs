@@ -94,7 +94,7 @@ pub fn commit_statuses(
     let conflicts = if has_flags { repository.untouched_conflicts().unwrap_or_default() } else { Vec::new() };
     // git has both sides of a conflict, so nothing is lost with the file until someone starts to resolve it.
     let conflicts = conflicts.into_iter().map(|path| (path, CommitStatus::Committed));
-    Some(tracked.chain(changed).chain(conflicts).map(|(path, status_of)| (path.into(), status_of)).collect())
+    Some(tracked.chain(changed).chain(conflicts).map(|(path, status)| (path.into(), status)).collect())
 }
 
 /// Returns the size and modification time that git's index has cached for `file`, unless the file has staged

@@ -7,7 +7,7 @@ use super::process::Process;
 use super::state::ShellOptions;
 use crate::platform::bytes::OsStrExt;
 use crate::preview::Arg;
-use crate::preview::disk::{Disk, Place};
+use crate::preview::disk::{Disk, Place, Symlink};
 use crate::text::pattern::{self, MatchOptions, Pattern};
 
 /// Adds to `args` the paths that `pattern` matches, or `arg` itself if there are none. `pattern` is the text of `arg`
@@ -94,7 +94,7 @@ impl GlobWalk<'_> {
     }
 
     fn find_prefix(&mut self, prefix: &[u8]) -> Option<Place> {
-        self.disk.locate(self.cwd, if prefix.is_empty() { b"." } else { prefix }, false)
+        self.disk.locate(self.cwd, if prefix.is_empty() { b"." } else { prefix }, Symlink::NoFollow)
     }
 
     /// Returns the paths that extend `prefix` by a name that matches one component of the glob. Each path ends in a

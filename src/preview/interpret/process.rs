@@ -7,7 +7,7 @@ use super::context::Context;
 use super::limits::Limits;
 use super::state::Shell;
 use super::streams::{Input, Output, PIPE_PATH};
-use crate::preview::disk::{Disk, Place};
+use crate::preview::disk::{Disk, Place, Symlink};
 use crate::preview::{Arg, Stdin};
 
 /// One shell process with its standard streams, and the simulated disk.
@@ -45,21 +45,21 @@ impl Process<'_> {
     /// Resolves a path on the simulated disk, following symlinks. Returns `None` if the path is unknown, or if the
     /// disk may not be read, as for a remote command.
     pub fn locate(&mut self, path: &Arg) -> Option<Place> {
-        self.resolve(path, true)
+        self.resolve(path, Symlink::Follow)
     }
 
     /// Resolves a path on the simulated disk without following a symlink in its last component, as `lstat` does.
     /// Returns `None` if the path is unknown, or if the disk may not be read.
     pub fn locate_no_follow(&mut self, path: &Arg) -> Option<Place> {
-        self.resolve(path, false)
+        self.resolve(path, Symlink::NoFollow)
     }
 
-    fn resolve(&mut self, path: &Arg, follow: bool) -> Option<Place> {
+    fn resolve(&mut self, path: &Arg, symlink: Symlink) -> Option<Place> {
         let name = path.value()?;
         if !self.sees_disk() {
             return None;
         }
-        self.disk.locate(self.shell.cwd(), name, follow)
+        self.disk.locate(self.shell.cwd(), name, symlink)
     }
 
     /// Returns the input that a command would get by reading from `path`, as with `< path`.

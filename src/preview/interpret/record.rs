@@ -43,17 +43,18 @@ pub fn use_tool(
     name: &str,
     work: impl FnOnce(&mut ToolRun<'_>),
 ) -> Status {
-    let (live, unknowns) = (interpreter.sees_disk() && !interpreter.is_ruled_out(), action.unknown.len());
+    let (touches_disk, unknowns) =
+        (interpreter.sees_disk() && !interpreter.is_ruled_out(), action.unknown.len());
     let mut tool = ToolRun {
         name,
-        live,
+        touches_disk,
         cwd: interpreter.shell.cwd().map(Into::into),
         disk: &mut interpreter.disk,
         action,
         variable: &|name| interpreter.shell.get(name),
         input: interpreter.input.rest(),
         reads_input: false,
-        looks: 0,
+        lookup_count: 0,
         wants_output: interpreter.output.wanted,
         output: Some(Vec::new()),
         status: Some(true),
@@ -66,11 +67,11 @@ pub fn use_tool(
     if reads_input {
         interpreter.input.take();
     }
-    if live && (!action.is_modelled || action.unknown.len() > unknowns) {
+    if touches_disk && (!action.is_modelled || action.unknown.len() > unknowns) {
         interpreter.disk.mark_uncertain();
     }
     interpreter.print(output.as_deref());
-    if live { status } else { None }
+    if touches_disk { status } else { None }
 }
 
 /// Adds `action` to the list as a program whose effects, output and exit status are unknown.

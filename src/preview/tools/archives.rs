@@ -9,7 +9,7 @@ use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
 use crate::platform::files::FileExt;
 use crate::preview::Arg;
-use crate::preview::disk::Kind;
+use crate::preview::disk::{Kind, Symlink};
 
 /// The size of a tar header, and the unit to which a member's data is padded.
 const BLOCK: u64 = 512;
@@ -36,7 +36,7 @@ pub fn tar(tool: &mut ToolRun<'_>, args: &[Arg]) {
             tool.note("tar deletes the files that it packs".into());
         } else if options.has("remove-files") {
             for operand in &options.operands {
-                tool.existing(operand, false).inspect(|place| tool.remove(place));
+                tool.existing(operand, Symlink::NoFollow).inspect(|place| tool.remove(place));
             }
         }
     } else if options.has("x") && !options.has("O") {
@@ -73,7 +73,7 @@ fn with_dashes(args: &[Arg]) -> Vec<Arg> {
 fn extract(tool: &mut ToolRun<'_>, folder: &Arg, name: &[u8], kind: Kind, keeps_old: bool) {
     let path = Arg::join([folder, &Arg::new(name.strip_suffix(b"/").unwrap_or(name))], b"/");
     path.parent().inspect(|parent| tool.create_folders(parent));
-    match tool.locate(&path, false) {
+    match tool.locate(&path, Symlink::NoFollow) {
         Some(place) if place.is_folder() => tool.edit(&place, ChangeKind::Metadata),
         Some(place) if !(keeps_old && place.exists()) => tool.create(&place, kind, None),
         _ => {}
@@ -83,7 +83,7 @@ fn extract(tool: &mut ToolRun<'_>, folder: &Arg, name: &[u8], kind: Kind, keeps_
 /// Returns the name and type of each member of a tar archive. Returns `None` if the archive is compressed, is
 /// changed by the command, or cannot be read in time.
 fn members(tool: &mut ToolRun<'_>, archive: &Arg) -> Option<Vec<(Vec<u8>, Kind)>> {
-    let place = tool.peek(archive, true).filter(|place| place.kind == Some(Kind::File))?;
+    let place = tool.peek(archive, Symlink::Follow).filter(|place| place.kind == Some(Kind::File))?;
     tool.disk.metadata(&place.path)?;
     let file = File::open(tool.disk.real_path(&place.path)?).ok()?;
     let text = |field: &[u8]| field.split(|&byte| byte == 0).next().unwrap_or_default().to_vec();
@@ -142,7 +142,7 @@ pub fn compress(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let suffix = options.value("S").map_or(suffix.as_bytes(), Arg::bytes);
     let unpacks = options.has("d") || tool.name.contains("un");
     for file in options.operands.iter().filter(|file| file.text != "-") {
-        let Some(from) = tool.existing(file, false) else { continue };
+        let Some(from) = tool.existing(file, Symlink::NoFollow) else { continue };
         let name = match (options.value("o"), file.bytes().strip_suffix(suffix)) {
             (Some(name), _) => Some(name.clone()),
             (None, Some(stem)) if unpacks => Some(file.with_text(stem)),
@@ -150,7 +150,7 @@ pub fn compress(tool: &mut ToolRun<'_>, args: &[Arg]) {
             _ => None,
         };
         let is_file = from.kind == Some(Kind::File);
-        let result = if is_file { name.and_then(|name| tool.locate(&name, false)) } else { None };
+        let result = if is_file { name.and_then(|name| tool.locate(&name, Symlink::NoFollow)) } else { None };
         match result {
             Some(to) if to.is_folder() || to.exists() && !options.has("f") => tool.fail(),
             Some(to) => {

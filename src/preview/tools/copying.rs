@@ -8,12 +8,12 @@ use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
 use crate::disk::spelling::folded;
 use crate::platform::bytes::OsStrExt;
-use crate::preview::disk::{Kind, Place, is_device};
+use crate::preview::disk::{Kind, Place, Symlink, is_device};
 use crate::preview::{Arg, Options};
 
 /// Pairs each source with the path that it goes to. `follows` says whether a destination that is a symlink to a
 /// folder counts as that folder.
-fn pairs(tool: &mut ToolRun<'_>, options: &Options, follows: bool) -> Vec<(Arg, Arg)> {
+fn pairs(tool: &mut ToolRun<'_>, options: &Options, symlink: Symlink) -> Vec<(Arg, Arg)> {
     let (target, sources) = match (options.value("t"), options.operands.split_last()) {
         (Some(target), _) => (target, &options.operands[..]),
         (None, Some((target, sources))) if !sources.is_empty() || !target.known => (target, sources),
@@ -22,7 +22,7 @@ fn pairs(tool: &mut ToolRun<'_>, options: &Options, follows: bool) -> Vec<(Arg, 
             return Vec::new();
         }
     };
-    let Some(place) = tool.locate(target, follows) else {
+    let Some(place) = tool.locate(target, symlink) else {
         return sources.iter().map(|source| (source.clone(), target.clone())).collect();
     };
     let is_folder = place.is_folder() && !options.has("T");
@@ -52,7 +52,7 @@ fn pairs(tool: &mut ToolRun<'_>, options: &Options, follows: bool) -> Vec<(Arg, 
 /// Resolves the destination `to` for the source `from`. Returns `None` if the program would fail, as when a file
 /// goes to a missing `folder/`, or a folder goes into itself.
 fn destination(tool: &mut ToolRun<'_>, to: &Arg, from: &Place) -> Option<Place> {
-    let place = tool.locate(to, false)?;
+    let place = tool.locate(to, Symlink::NoFollow)?;
     let is_misnamed = to.bytes().ends_with(b"/") && !place.exists() && !from.is_folder();
     if is_misnamed && !tool.disk.is_certain() {
         tool.note_about("into", to);
@@ -94,7 +94,7 @@ fn apply_overwrite_options(
         return Some(to);
     }
     let beside = |tool: &mut ToolRun<'_>, suffix: &[u8]| {
-        tool.peek(&Arg::new([to.path.as_os_str().as_bytes(), suffix].concat()), false)
+        tool.peek(&Arg::new([to.path.as_os_str().as_bytes(), suffix].concat()), Symlink::NoFollow)
     };
     let mut numbered =
         (1..1000).map_while(|number| Some((number, beside(tool, format!(".~{number}~").as_bytes())?)));
@@ -113,8 +113,8 @@ pub fn mv(tool: &mut ToolRun<'_>, args: &[Arg]) {
     if options.has("exchange") {
         return tool.not_modelled();
     }
-    for (source, target) in pairs(tool, &options, true) {
-        let Some(from) = tool.locate(&source, false) else {
+    for (source, target) in pairs(tool, &options, Symlink::Follow) {
+        let Some(from) = tool.locate(&source, Symlink::NoFollow) else {
             overwrite_with_unknown(tool, &options, &target);
             continue;
         };
@@ -148,7 +148,7 @@ fn change_of_case(tool: &mut ToolRun<'_>, from: &Place, target: &Arg) -> Option<
     let (old, new) = (from.path.file_name()?, OsStr::from_bytes(target.last_part()));
     let is_respelt = old != new
         && folded(old.to_str()?) == folded(new.to_str()?)
-        && tool.peek(target, false)?.path == from.path;
+        && tool.peek(target, Symlink::NoFollow)?.path == from.path;
     is_respelt.then(|| Place { path: from.path.with_file_name(new), kind: None, has_parent: true })
 }
 
@@ -158,23 +158,22 @@ fn overwrite_with_unknown(tool: &mut ToolRun<'_>, options: &Options, target: &Ar
     if tool.status == Some(false) || options.has("n") {
         return;
     }
-    if let Some(to) =
-        tool.peek(target, tool.name == "cp").filter(|to| !to.is_folder() && !is_device(&to.path))
-    {
+    let symlink = Symlink::follow_if(tool.name == "cp");
+    if let Some(to) = tool.peek(target, symlink).filter(|to| !to.is_folder() && !is_device(&to.path)) {
         if to.exists() { tool.edit(&to, ChangeKind::Modify) } else { tool.create(&to, Kind::File, None) }
     }
 }
 
 pub fn cp(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
-    let follows = match options.last_of("L H P d a") {
-        Some(last) => last == "L" || last == "H",
-        None => !options.has("r"),
+    let symlink = match options.last_of("L H P d a") {
+        Some(last) => Symlink::follow_if(last == "L" || last == "H"),
+        None => Symlink::follow_if(!options.has("r")),
     };
-    for (source, target) in pairs(tool, &options, true) {
-        let Some(from) = tool.peek(&source, follows).filter(Place::exists) else {
+    for (source, target) in pairs(tool, &options, Symlink::Follow) {
+        let Some(from) = tool.peek(&source, symlink).filter(Place::exists) else {
             if !source.known || tool.cwd.is_none() {
-                tool.locate(&target, true);
+                tool.locate(&target, Symlink::Follow);
                 tool.status = None;
             } else {
                 tool.fail();
@@ -229,7 +228,7 @@ pub fn install(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("d") {
         for folder in &options.operands {
-            match tool.peek(folder, true).filter(Place::is_folder) {
+            match tool.peek(folder, Symlink::Follow).filter(Place::is_folder) {
                 Some(place) => tool.edit(&place, ChangeKind::Metadata),
                 None => tool.create_folders(folder),
             }
@@ -242,7 +241,7 @@ pub fn install(tool: &mut ToolRun<'_>, args: &[Arg]) {
     {
         tool.create_folders(&folder);
     }
-    for (source, target) in pairs(tool, &options, true) {
+    for (source, target) in pairs(tool, &options, Symlink::Follow) {
         replace(tool, &options, &source, &target, Kind::File, None);
     }
 }
@@ -252,13 +251,14 @@ pub fn ln(tool: &mut ToolRun<'_>, args: &[Arg]) {
     if options.operands.len() == 1 && !options.has("t") {
         options.operands.push(Arg::new("."));
     }
-    for (source, target) in pairs(tool, &options, !options.has("n T")) {
-        if tool.peek(&target, false).is_some_and(|to| to.exists()) && !options.has("f i b backup") {
+    for (source, target) in pairs(tool, &options, Symlink::follow_if(!options.has("n T"))) {
+        if tool.peek(&target, Symlink::NoFollow).is_some_and(|to| to.exists()) && !options.has("f i b backup")
+        {
             tool.fail();
         } else if !options.has("s") {
             replace(tool, &options, &source, &target, Kind::File, None);
         } else {
-            let resolved = if options.has("r") { tool.peek(&source, true) } else { None };
+            let resolved = if options.has("r") { tool.peek(&source, Symlink::Follow) } else { None };
             let text =
                 resolved.as_ref().map(|place| OsStr::as_bytes(place.path.as_os_str())).or(source.value());
             replace(tool, &options, &source, &target, Kind::Link, text);
@@ -275,9 +275,9 @@ fn replace(
     kind: Kind,
     link_target: Option<&[u8]>,
 ) {
-    let is_missing =
-        kind == Kind::File && tool.peek(source, false).is_some_and(|from| !from.exists() || from.is_folder());
-    let Some(to) = tool.locate(target, false) else { return };
+    let is_missing = kind == Kind::File
+        && tool.peek(source, Symlink::NoFollow).is_some_and(|from| !from.exists() || from.is_folder());
+    let Some(to) = tool.locate(target, Symlink::NoFollow) else { return };
     if to.is_folder() || is_missing && tool.disk.is_certain() {
         return tool.fail();
     }

@@ -5,7 +5,7 @@
 use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
 use crate::preview::Arg;
-use crate::preview::disk::Kind;
+use crate::preview::disk::{Kind, Symlink};
 
 pub fn tee(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
@@ -31,15 +31,15 @@ pub fn dd(tool: &mut ToolRun<'_>, args: &[Arg]) {
 }
 
 /// Records an in-place edit of each of `files`. With a `suffix`, as in `sed -i.bak`, it also records the backup.
-fn edit_in_place(tool: &mut ToolRun<'_>, files: &[Arg], suffix: Option<&Arg>, follows: bool) {
+fn edit_in_place(tool: &mut ToolRun<'_>, files: &[Arg], suffix: Option<&Arg>, symlink: Symlink) {
     for file in files {
-        let Some(place) = tool.existing(file, follows).filter(|place| !place.is_folder()) else { continue };
+        let Some(place) = tool.existing(file, symlink).filter(|place| !place.is_folder()) else { continue };
         match suffix.filter(|suffix| !suffix.text.is_empty()) {
             Some(suffix) if suffix.bytes().contains(&b'*') => tool.note_about("backup as", suffix),
             Some(suffix) => {
                 let name =
                     suffix.with_text([place.path.as_os_str().as_encoded_bytes(), suffix.bytes()].concat());
-                tool.locate(&name, false)
+                tool.locate(&name, Symlink::NoFollow)
                     .into_iter()
                     .for_each(|backup| tool.create(&backup, Kind::File, None));
             }
@@ -67,7 +67,7 @@ pub fn sed(tool: &mut ToolRun<'_>, args: &[Arg]) {
     }
     let script = if options.has("e f") { None } else { operands.split_off_first() };
     if options.has("i") {
-        edit_in_place(tool, operands, suffix, options.has("follow-symlinks"));
+        edit_in_place(tool, operands, suffix, Symlink::follow_if(options.has("follow-symlinks")));
     }
     if options.has("f")
         || !options
@@ -115,7 +115,7 @@ pub fn perl(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("i") {
         let files = options.operands.get(usize::from(!options.has("e"))..).unwrap_or_default();
-        edit_in_place(tool, files, options.value("i"), false);
+        edit_in_place(tool, files, options.value("i"), Symlink::NoFollow);
     }
     tool.not_modelled();
 }
@@ -125,7 +125,7 @@ pub fn awk(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let mut operands = &options.operands[..];
     let program = if options.has("f e") { None } else { operands.split_off_first() };
     if options.values("i").any(|library| library.bytes().starts_with(b"inplace")) {
-        edit_in_place(tool, operands, None, false);
+        edit_in_place(tool, operands, None, Symlink::NoFollow);
     }
     let only_prints = |program: &Arg| {
         let text = program.lossy();

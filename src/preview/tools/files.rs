@@ -5,7 +5,7 @@
 use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
 use crate::preview::Arg;
-use crate::preview::disk::{Kind, Place};
+use crate::preview::disk::{Kind, Place, Symlink};
 
 pub fn rm(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
@@ -13,10 +13,10 @@ pub fn rm(tool: &mut ToolRun<'_>, args: &[Arg]) {
         return;
     }
     for operand in &options.operands {
-        let Some(place) = tool.locate(operand, false) else { continue };
+        let Some(place) = tool.locate(operand, Symlink::NoFollow) else { continue };
         let through_link = operand.bytes().ends_with(b"/")
             && tool
-                .peek(&operand.with_text(&operand.bytes()[..operand.text.len() - 1]), false)
+                .peek(&operand.with_text(&operand.bytes()[..operand.text.len() - 1]), Symlink::NoFollow)
                 .is_some_and(|link| link.kind == Some(Kind::Link));
         let may_go =
             !place.is_folder() || options.has("r") || options.has("d") && tool.disk.is_empty(&place.path);
@@ -42,7 +42,7 @@ pub fn delete_operands(tool: &mut ToolRun<'_>, args: &[Arg]) {
     for operand in &options.operands {
         if options.has("cwd") || operand.bytes().iter().any(|byte| b"*?[{!".contains(byte)) {
             tool.note_about("of", operand);
-        } else if let Some(place) = tool.locate(operand, false) {
+        } else if let Some(place) = tool.locate(operand, Symlink::NoFollow) {
             tool.remove(&place);
         }
     }
@@ -57,7 +57,7 @@ pub fn rmdir(tool: &mut ToolRun<'_>, args: &[Arg]) {
                 |path| if options.has("p") { path.parent() } else { None },
             )
         {
-            match tool.existing(&folder, false) {
+            match tool.existing(&folder, Symlink::NoFollow) {
                 Some(place)
                     if place.is_folder() && folder.last_part() != b"." && tool.disk.is_empty(&place.path) =>
                 {
@@ -85,7 +85,7 @@ pub fn mkfifo(tool: &mut ToolRun<'_>, args: &[Arg]) {
 }
 
 fn create_new(tool: &mut ToolRun<'_>, path: &Arg, kind: Kind) {
-    match tool.locate(path, false) {
+    match tool.locate(path, Symlink::NoFollow) {
         Some(place) if place.exists() => tool.fail(),
         Some(place) => tool.create(&place, kind, None),
         None => {}
@@ -95,7 +95,7 @@ fn create_new(tool: &mut ToolRun<'_>, path: &Arg, kind: Kind) {
 pub fn touch(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     for operand in options.operands.iter().filter(|operand| operand.text != "-") {
-        match tool.locate(operand, !options.has("h")) {
+        match tool.locate(operand, Symlink::follow_if(!options.has("h"))) {
             Some(place) if place.exists() => tool.edit(&place, ChangeKind::Metadata),
             Some(place) if !options.has("c h") => tool.write_at(&place, WriteMode::Create),
             _ => {}
@@ -108,7 +108,9 @@ pub fn truncate(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let grows =
         options.value("s").is_some_and(|size| matches!(size.bytes().first(), Some(b'+' | b'>' | b'%')));
     for operand in &options.operands {
-        if let Some(place) = tool.locate(operand, true).filter(|place| place.exists() || !options.has("c")) {
+        if let Some(place) =
+            tool.locate(operand, Symlink::Follow).filter(|place| place.exists() || !options.has("c"))
+        {
             tool.write_at(
                 &place,
                 if grows && !options.has("r") { WriteMode::Append } else { WriteMode::Overwrite },
@@ -120,9 +122,9 @@ pub fn truncate(tool: &mut ToolRun<'_>, args: &[Arg]) {
 pub fn shred(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     for operand in &options.operands {
-        let Some(place) = tool.existing(operand, true) else { continue };
+        let Some(place) = tool.existing(operand, Symlink::Follow) else { continue };
         tool.write_at(&place, WriteMode::Overwrite);
-        if let Some(name) = tool.peek(operand, false)
+        if let Some(name) = tool.peek(operand, Symlink::NoFollow)
             && options.has("u remove")
             && !place.is_folder()
         {
@@ -142,7 +144,7 @@ pub fn change_metadata(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let follows =
         if options.has("R") && tool.name != "chmod" { options.has("H L") } else { !options.has("h") };
     for operand in options.operands.iter().skip(usize::from(modes.is_empty() && !options.has("reference"))) {
-        let mut places = Vec::from_iter(tool.existing(operand, follows));
+        let mut places = Vec::from_iter(tool.existing(operand, Symlink::follow_if(follows)));
         if options.has("L") {
             tool.note_about("through the symlinks in", operand);
         }

@@ -6,14 +6,16 @@
 use super::ToolRun;
 use super::regex::{self, Flavor};
 use crate::platform::bytes::OsStrExt;
-use crate::preview::disk::Place;
+use crate::preview::disk::{Place, Symlink};
 use crate::preview::{Arg, Options};
 use crate::shell::escapes::{self, Dialect};
 
 pub fn realpath(tool: &mut ToolRun<'_>, args: &[Arg]) {
     tool.status = None;
     if let [path] = args {
-        let place = tool.peek(path, true).filter(|place| place.has_parent && !path.bytes().starts_with(b"-"));
+        let place = tool
+            .peek(path, Symlink::Follow)
+            .filter(|place| place.has_parent && !path.bytes().starts_with(b"-"));
         tool.output = place.map(|place| [place.path.as_os_str().as_bytes(), b"\n"].concat());
     }
 }
@@ -42,7 +44,8 @@ fn list(tool: &mut ToolRun<'_>, options: &Options) -> Option<Vec<Vec<u8>>> {
     let operands = if options.operands.is_empty() { &here } else { &options.operands[..] };
     let mut names = Vec::new();
     for operand in operands {
-        let folder = tool.peek(operand, true).filter(|place| place.is_folder() && !options.has("d"));
+        let folder =
+            tool.peek(operand, Symlink::Follow).filter(|place| place.is_folder() && !options.has("d"));
         match folder {
             // With several folders, `ls` prints headings, so its output counts as unknown.
             Some(_) if operands.len() > 1 => return None,
@@ -51,9 +54,9 @@ fn list(tool: &mut ToolRun<'_>, options: &Options) -> Option<Vec<Vec<u8>>> {
                     tool.disk.list(&folder.path).into_iter().map(|(name, _)| name.as_bytes().to_vec());
                 names.extend(entries.filter(|name| options.has("A") || !name.starts_with(b".")));
             }
-            None => {
-                names.extend(Place::exists(&tool.peek(operand, false)?).then(|| operand.bytes().to_vec()))
-            }
+            None => names.extend(
+                Place::exists(&tool.peek(operand, Symlink::NoFollow)?).then(|| operand.bytes().to_vec()),
+            ),
         }
     }
     // An empty listing is trusted only if no unknown program has run, since such a program may have filled the
@@ -66,7 +69,10 @@ pub fn cat(tool: &mut ToolRun<'_>, args: &[Arg]) {
     tool.output = match args {
         [] => tool.take_input().map(<[u8]>::to_vec),
         [dash] if dash.text == "-" => tool.take_input().map(<[u8]>::to_vec),
-        [file] => tool.peek(file, true).and_then(|place| tool.disk.text(&place)).map(|text| text.to_vec()),
+        [file] => tool
+            .peek(file, Symlink::Follow)
+            .and_then(|place| tool.disk.text(&place))
+            .map(|text| text.to_vec()),
         _ => None,
     };
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::{ToolRun, WriteMode, copying, files};
 use crate::disk::places::work_tree;
 use crate::platform::bytes::OsStrExt;
-use crate::preview::disk::{Kind, Place};
+use crate::preview::disk::{Kind, Place, Symlink};
 use crate::preview::git::repository::{PathSyntax, Repository};
 use crate::preview::{Arg, Options};
 use crate::programs;
@@ -22,14 +22,17 @@ pub fn git(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let global = programs::find("git").read_leading(args);
     let Some((subcommand, args)) = global.operands.split_first() else { return };
     for folder in global.values("C").filter(|folder| !folder.text.is_empty()) {
-        tool.cwd = tool.peek(folder, true).map(|place| place.path);
+        tool.cwd = tool.peek(folder, Symlink::Follow).map(|place| place.path);
     }
     let name = &*subcommand.lossy();
     let options = programs::find("git").read_after(name, args);
     if READERS.split(' ').any(|reader| reader == name) {
         options.values("output").for_each(|file| tool.write(file, WriteMode::Overwrite));
         tool.status = None;
-        if name == "rev-parse" && matches!(args, [flag] if flag.text == "--show-toplevel") && tool.live {
+        if name == "rev-parse"
+            && matches!(args, [flag] if flag.text == "--show-toplevel")
+            && tool.touches_disk
+        {
             let top = tool.cwd.as_deref().and_then(work_tree);
             tool.output = top.map(|top| [top.as_os_str().as_encoded_bytes(), b"\n"].concat());
         }
@@ -52,13 +55,14 @@ pub fn git(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let path_syntax =
         if global.has("literal-pathspecs") { PathSyntax::Literal } else { PathSyntax::Patterns };
     let mut git = Git { tool, is_redirected, path_syntax };
-    if git.tool.live && !git.tool.action.is_in_new_repository && git.predict(name, &options).is_none() {
+    if git.tool.touches_disk && !git.tool.action.is_in_new_repository && git.predict(name, &options).is_none()
+    {
         git.tool.note(format!("git {name} of files that could not be listed"));
     }
     // `--merge` and `--recurse-submodules` change files that the model does not list.
     let is_plain = !options.has("m merge recurse-submodules");
     let discards = ["reset", "checkout", "switch", "restore", "clean", "rm", "worktree"].contains(&name);
-    tool.action.lists_discards = tool.live && discards && is_plain && tool.action.unknown.is_empty();
+    tool.action.lists_discards = tool.touches_disk && discards && is_plain && tool.action.unknown.is_empty();
     tool.not_modelled();
 }
 
@@ -106,7 +110,7 @@ impl Git<'_, '_> {
                 if let [verb, path] = &options.operands[..]
                     && verb.text == "remove"
                 {
-                    self.tool.peek(path, true).filter(Place::is_folder)?;
+                    self.tool.peek(path, Symlink::Follow).filter(Place::is_folder)?;
                     self.tool.name = "rm";
                     files::rm(self.tool, &[Arg::new("-r"), Arg::new("--"), path.clone()]);
                 }
@@ -126,7 +130,7 @@ impl Git<'_, '_> {
             }
             _ => return,
         };
-        if let Some(place) = self.tool.peek(&folder, true).filter(|_| !self.is_redirected) {
+        if let Some(place) = self.tool.peek(&folder, Symlink::Follow).filter(|_| !self.is_redirected) {
             self.tool.disk.note_repository(&place.path);
         }
     }
@@ -148,7 +152,8 @@ impl Git<'_, '_> {
             _ if subcommand == "switch" || options.has("b B orphan") => operands.len(),
             (Some(count), _) => count,
             (None, Some(first))
-                if is_path(first) || self.tool.peek(first, false).is_some_and(|place| place.exists()) =>
+                if is_path(first)
+                    || self.tool.peek(first, Symlink::NoFollow).is_some_and(|place| place.exists()) =>
             {
                 // A name that is both a branch and a file means the branch.
                 usize::from(self.repository(&[])?.has_commit(&first.text))
@@ -207,12 +212,12 @@ impl Git<'_, '_> {
     fn put_back(&mut self, path: &Path) {
         let path = Arg::new(path.as_os_str().as_bytes());
         path.parent().inspect(|parent| self.tool.create_folders(parent));
-        self.tool.locate(&path, false).inspect(|place| self.tool.create(place, Kind::File, None));
+        self.tool.locate(&path, Symlink::NoFollow).inspect(|place| self.tool.create(place, Kind::File, None));
     }
 
     fn remove(&mut self, path: &Path) {
         self.tool
-            .locate(&Arg::new(path.as_os_str().as_bytes()), false)
+            .locate(&Arg::new(path.as_os_str().as_bytes()), Symlink::NoFollow)
             .inspect(|place| self.tool.remove(place));
     }
 }

@@ -8,7 +8,7 @@ use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
 use crate::platform::Stat;
 use crate::platform::bytes::OsStrExt;
-use crate::preview::disk::{Kind, Place};
+use crate::preview::disk::{Kind, Place, Symlink};
 use crate::preview::{Arg, Options};
 use crate::text::pattern::Pattern;
 
@@ -74,8 +74,9 @@ pub fn rsync(tool: &mut ToolRun<'_>, args: &[Arg]) {
     };
     let transfer = Transfer { options: &options, excludes };
     for source in sources {
-        let from = tool.peek(source, false).filter(|from| from.exists() || tool.disk.is_certain());
-        let (Some(from), Some(mut to)) = (from, tool.peek(target, true)) else {
+        let from =
+            tool.peek(source, Symlink::NoFollow).filter(|from| from.exists() || tool.disk.is_certain());
+        let (Some(from), Some(mut to)) = (from, tool.peek(target, Symlink::Follow)) else {
             tool.note_about("into", target);
             continue;
         };

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::disk::change::{Change, ChangeKind};
 use crate::platform::{Access, files};
-use crate::preview::disk::{Disk, Kind, MAX_PATH, Place, is_device};
+use crate::preview::disk::{Disk, Kind, MAX_PATH, Place, Symlink, is_device};
 use crate::preview::{Action, Arg, Options};
 use crate::programs;
 
@@ -31,7 +31,7 @@ pub enum WriteMode {
 pub struct ToolRun<'a> {
     pub name: &'a str,
     /// Whether the program is expected to run, and on this machine. If not, every lookup of a path finds nothing.
-    pub live: bool,
+    pub touches_disk: bool,
     pub cwd: Option<PathBuf>,
     pub disk: &'a mut Disk,
     pub action: &'a mut Action,
@@ -42,7 +42,7 @@ pub struct ToolRun<'a> {
     /// Whether the model has consumed `input`.
     pub reads_input: bool,
     /// The number of paths that the program has looked up.
-    pub looks: usize,
+    pub lookup_count: usize,
     /// Whether anything reads the program's output. If not, a model may skip working it out.
     pub wants_output: bool,
     /// What the program prints, or `None` if that is not known.
@@ -80,7 +80,10 @@ impl<'a> ToolRun<'a> {
     pub fn note(&mut self, unknown: String) {
         const MAX_NOTES: usize = 100;
         self.status = None;
-        if self.live && self.action.unknown.len() < MAX_NOTES && !self.action.unknown.contains(&unknown) {
+        if self.touches_disk
+            && self.action.unknown.len() < MAX_NOTES
+            && !self.action.unknown.contains(&unknown)
+        {
             self.action.unknown.push(unknown);
         }
     }
@@ -100,29 +103,29 @@ impl<'a> ToolRun<'a> {
     }
 
     /// Counts one lookup of a path, and returns whether it may go ahead.
-    fn may_look(&mut self) -> bool {
-        self.looks += 1;
-        self.live && (self.looks <= FREE_LOOKUPS || self.disk.budget.spend_late())
+    fn count_lookup(&mut self) -> bool {
+        self.lookup_count += 1;
+        self.touches_disk && (self.lookup_count <= FREE_LOOKUPS || self.disk.budget.spend_late())
     }
 
     /// Resolves a path that the program only reads. `follow` says whether to follow a symlink in its last part.
     /// Returns `None` if the path is unknown.
-    pub fn peek(&mut self, arg: &Arg, follow: bool) -> Option<Place> {
+    pub fn peek(&mut self, arg: &Arg, symlink: Symlink) -> Option<Place> {
         let name = arg.value()?;
-        if !self.may_look() {
+        if !self.count_lookup() {
             return None;
         }
-        self.disk.locate(self.cwd.as_deref(), name, follow)
+        self.disk.locate(self.cwd.as_deref(), name, symlink)
     }
 
     /// Resolves a path that the program will change. `follow` says whether to follow a symlink in its last part. If
     /// the path is unknown, it notes an unknown change and returns `None`.
-    pub fn locate(&mut self, arg: &Arg, follow: bool) -> Option<Place> {
-        if !self.may_look() {
+    pub fn locate(&mut self, arg: &Arg, symlink: Symlink) -> Option<Place> {
+        if !self.count_lookup() {
             self.status = None;
             return None;
         }
-        let place = arg.value().and_then(|name| self.disk.locate(self.cwd.as_deref(), name, follow));
+        let place = arg.value().and_then(|name| self.disk.locate(self.cwd.as_deref(), name, symlink));
         if place.is_none() {
             self.note_about("of", arg);
         }
@@ -131,8 +134,8 @@ impl<'a> ToolRun<'a> {
 
     /// Resolves a path that the program will change, and that must exist. If it is missing, the program fails and
     /// this returns `None`.
-    pub fn existing(&mut self, arg: &Arg, follow: bool) -> Option<Place> {
-        let place = self.locate(arg, follow)?;
+    pub fn existing(&mut self, arg: &Arg, symlink: Symlink) -> Option<Place> {
+        let place = self.locate(arg, symlink)?;
         if !place.exists() {
             self.fail();
         }
@@ -221,11 +224,11 @@ impl<'a> ToolRun<'a> {
     /// Creates the folder `arg`, and each missing folder above it.
     pub fn create_folders(&mut self, arg: &Arg) {
         let path = arg.bytes();
-        if self.locate(arg, true).is_none_or(|place| place.is_folder()) || path.len() >= MAX_PATH {
+        if self.locate(arg, Symlink::Follow).is_none_or(|place| place.is_folder()) || path.len() >= MAX_PATH {
             return;
         }
         for end in (1..=path.len()).filter(|&end| path.get(end).is_none_or(|&byte| byte == b'/')) {
-            match self.locate(&arg.with_text(&path[..end]), true) {
+            match self.locate(&arg.with_text(&path[..end]), Symlink::Follow) {
                 Some(place) if !place.exists() => self.create(&place, Kind::Folder, None),
                 Some(place) if place.is_folder() => {}
                 _ => return self.fail(),
@@ -253,7 +256,7 @@ impl<'a> ToolRun<'a> {
 
     /// Records a write to the path `arg`, following any symlink.
     pub fn write(&mut self, arg: &Arg, writing: WriteMode) {
-        let Some(place) = self.locate(arg, true) else { return };
+        let Some(place) = self.locate(arg, Symlink::Follow) else { return };
         // A write to a path such as `/dev/fd/3` may reach any file. The exceptions are stdout, stderr, and
         // descriptor 63, which bash uses for `>(…)`.
         let descriptor =

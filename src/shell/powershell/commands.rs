@@ -5,7 +5,7 @@ use super::reader::{Reader, ends_word, is_dash, is_line_end, is_name_letter, is_
 use super::{
     Argument, Expression, Parsed, Redirect, Stage, StageKind, Statement, expressions, statements, strings,
 };
-use crate::shell::Recursive;
+use crate::shell::{ChainOperator, Recursive};
 
 /// Reads an assignment, or pipelines that are joined by `&&` and `||`.
 pub fn pipelines(reader: &mut Reader<'_>) -> Parsed<Statement> {
@@ -25,12 +25,15 @@ pub fn pipelines(reader: &mut Reader<'_>) -> Parsed<Statement> {
     let first = pipeline_from(first, reader)?;
     let mut links = Vec::new();
     loop {
-        let on_success = reader.accept("&&");
-        if !on_success && !reader.accept("||") {
+        let operator = if reader.accept("&&") {
+            ChainOperator::And
+        } else if reader.accept("||") {
+            ChainOperator::Or
+        } else {
             break;
-        }
+        };
         reader.skip_lines();
-        links.push((on_success, pipeline_from(stage(reader)?, reader)?));
+        links.push((operator, pipeline_from(stage(reader)?, reader)?));
     }
     Ok(Statement::Pipelines(first, links))
 }

@@ -4,13 +4,15 @@
 
 use std::rc::Rc;
 
+use crate::shell::ChainOperator;
+
 pub type Block = Vec<Statement>;
 
 /// One statement of a PowerShell script.
 #[derive(Debug, PartialEq)]
 pub enum Statement {
-    /// Pipelines joined by `&&` and `||`. The flag with each later pipeline is true for `&&` and false for `||`.
-    Pipelines(Vec<Stage>, Vec<(bool, Vec<Stage>)>),
+    /// Pipelines joined by `&&` and `||`. Each pipeline after the first is paired with the operator before it.
+    Pipelines(Vec<Stage>, Vec<(ChainOperator, Vec<Stage>)>),
     /// An assignment. `operator` is the `+` of `+=`, or empty for a plain `=`.
     Assignment {
         target: Expression,

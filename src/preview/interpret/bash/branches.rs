@@ -7,23 +7,30 @@ use super::{run, run_tested};
 use crate::preview::interpret::flow::Flow;
 use crate::preview::interpret::state::Shell;
 use crate::preview::interpret::{Interpreter, control};
-use crate::shell::{Arm, Command, Word};
+use crate::shell::{Arm, ChainOperator, Command, Word};
 
 /// Simulates a chain of `&&` and `||`. The states after success and after failure are kept apart, so that in
 /// `make && cd a && rm b` the `rm` is known to run in `a`.
-pub fn chain(interpreter: &mut Interpreter, first: &Command, links: &[(bool, Command)]) {
+pub fn chain(interpreter: &mut Interpreter, first: &Command, links: &[(ChainOperator, Command)]) {
     run_tested(interpreter, first);
     let mut rest = links;
-    while let Some(((on_success, _), _)) = rest.split_first() {
-        let (run, later) = rest.split_at(rest.iter().take_while(|(sign, _)| sign == on_success).count());
-        run_while(interpreter, *on_success, run, later.is_empty());
+    while let Some(((operator, _), _)) = rest.split_first() {
+        let (same_operator, later) =
+            rest.split_at(rest.iter().take_while(|(next, _)| next == operator).count());
+        run_links(interpreter, *operator, same_operator, later.is_empty());
         rest = later;
     }
 }
 
 /// Simulates consecutive links that have the same operator. Each command runs only if the status before it is `wanted`,
 /// which is true for `&&`. `ends_chain` says whether these links are the last of their chain.
-fn run_while(interpreter: &mut Interpreter, wanted: bool, links: &[(bool, Command)], ends_chain: bool) {
+fn run_links(
+    interpreter: &mut Interpreter,
+    operator: ChainOperator,
+    links: &[(ChainOperator, Command)],
+    ends_chain: bool,
+) {
+    let wanted = operator == ChainOperator::And;
     let run = |interpreter: &mut Interpreter, index: usize| match &links[index].1 {
         command if ends_chain && index + 1 == links.len() => run(interpreter, command),
         command => run_tested(interpreter, command),
@@ -93,14 +100,14 @@ pub fn case(interpreter: &mut Interpreter, word: &Word, arms: &[Arm]) {
         interpreter.shell.set_status(Some(true));
         if matched == Some(true) && end_states.is_empty() {
             run(interpreter);
-        } else if arms[last].goes_on {
+        } else if arms[last].tries_later_arms {
             control::run_optional(interpreter, run);
         } else {
             let before = interpreter.shell.clone();
             control::run_uncertain(interpreter, run);
             end_states.push(mem::replace(&mut interpreter.shell, before));
         }
-        if matched == Some(true) && !arms[last].goes_on {
+        if matched == Some(true) && !arms[last].tries_later_arms {
             // This arm certainly matches, so no later arm runs, and the state in which no arm matched is dropped.
             if let Some(last) = end_states.pop() {
                 interpreter.shell = last;

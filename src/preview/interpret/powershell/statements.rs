@@ -4,6 +4,7 @@ use super::{assignment, blocks, commands, evaluate, flow, nested, operators, run
 use crate::preview::interpret::flow::Flow;
 use crate::preview::interpret::powershell_state::value::Value;
 use crate::preview::interpret::{Interpreter, control};
+use crate::shell::ChainOperator;
 use crate::shell::powershell::{Block, Expression, Jump, Statement};
 
 /// The most iterations of a loop that are simulated one by one while its condition is known. The rest are approximated.
@@ -13,13 +14,12 @@ pub fn statement(interpreter: &mut Interpreter, statement: &Statement) -> Vec<Va
     match statement {
         Statement::Pipelines(first, links) => {
             let mut output = commands::pipeline(interpreter, first).items().to_vec();
-            for (on_success, stages) in links {
+            for (operator, stages) in links {
                 let run =
                     |interpreter: &mut Interpreter| commands::pipeline(interpreter, stages).items().to_vec();
-                output.extend(if *on_success {
-                    flow::branch(interpreter, run, |_| vec![])
-                } else {
-                    flow::branch(interpreter, |_| vec![], run)
+                output.extend(match operator {
+                    ChainOperator::And => flow::branch(interpreter, run, |_| vec![]),
+                    ChainOperator::Or => flow::branch(interpreter, |_| vec![], run),
                 });
             }
             return output;

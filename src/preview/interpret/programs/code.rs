@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::preview::disk::Kind;
+use crate::preview::disk::{Kind, Symlink};
 use crate::preview::interpret::script_files::{self, ScriptFile};
 use crate::preview::interpret::{Interpreter, record};
 use crate::preview::snippet::{self, CodeEffect};
@@ -79,23 +79,27 @@ fn local_module(program: &str, args: &[Arg]) -> Option<Arg> {
 
 /// Applies one effect of the code to the simulated disk, unless its path is inside `project`.
 fn apply(tool: &mut ToolRun<'_>, found: CodeEffect, project: Option<&Path>) {
-    let mut outside = |path: &str, follow| {
-        let place = tool.peek(&Arg::new(path), follow)?;
+    let mut outside = |path: &str, symlink| {
+        let place = tool.peek(&Arg::new(path), symlink)?;
         (!project.is_some_and(|project| place.path.starts_with(project))).then_some(place)
     };
     match found {
         CodeEffect::RemoveTree(path) => {
-            outside(&path, false).into_iter().for_each(|place| tool.remove(&place))
+            outside(&path, Symlink::NoFollow).into_iter().for_each(|place| tool.remove(&place))
         }
         // A write is listed only if the file exists. A call such as `names.remove("a")` looks like a change to a file,
         // although its argument is not a path.
         CodeEffect::Write(path) => {
-            if let Some(place) = outside(&path, true).filter(|place| place.kind == Some(Kind::File)) {
+            if let Some(place) =
+                outside(&path, Symlink::Follow).filter(|place| place.kind == Some(Kind::File))
+            {
                 tool.write_at(&place, WriteMode::Overwrite);
             }
         }
         CodeEffect::Append(path) => {
-            outside(&path, true).into_iter().for_each(|place| tool.write_at(&place, WriteMode::Append));
+            outside(&path, Symlink::Follow)
+                .into_iter()
+                .for_each(|place| tool.write_at(&place, WriteMode::Append));
         }
         CodeEffect::Spawn(argv) if program_name(&argv[0]) == "rm" => {
             let args: Vec<Arg> = argv[1..].iter().map(Arg::new).collect();

@@ -9,7 +9,7 @@ use self::expression::{Execution, Expression, Search};
 use super::xargs::substitute;
 use crate::platform::Stat;
 use crate::platform::bytes::OsStrExt;
-use crate::preview::disk::{Kind, Place};
+use crate::preview::disk::{Kind, MAX_PATH, Place};
 use crate::preview::interpret::folders::PathMode;
 use crate::preview::interpret::{Interpreter, Status, folders, launch, record, relevance};
 use crate::preview::tools::{ToolRun, WriteMode};
@@ -21,9 +21,6 @@ pub const MAY_SELECT_FEWER: &str = "the search may select fewer files than are l
 
 /// A search from `/` is walked only if its `-maxdepth` is at most this.
 const MAX_DEPTH_FROM_ROOT: usize = 2;
-
-/// Paths of this length or more are skipped, since no system call would accept them.
-const MAX_PATH_BYTES: usize = 4096;
 
 /// Evaluating this many tests of a long expression counts as one step against the interpreter's limits.
 const TESTS_PER_STEP: usize = 64;
@@ -238,7 +235,7 @@ impl FindWalk<'_> {
                 }
             }
             let shown = [&folder.shown, slash, name.as_bytes()].concat();
-            children.extend((shown.len() < MAX_PATH_BYTES).then_some(Entry {
+            children.extend((shown.len() < MAX_PATH).then_some(Entry {
                 shown,
                 place,
                 depth: folder.depth + 1,
