@@ -20,17 +20,19 @@ pub enum Stdin {
 
 /// One program that a command would start, with its arguments expanded and its effects on files.
 ///
-/// Actions are what the policy judges, whichever shell the text was written for. *Wrappers* such as `sudo` and
-/// `xargs` are taken off, so `sudo rm a` is one action whose program is `rm`. An action refers to others by their
-/// index in the prediction.
+/// Actions are what the policy judges, whichever shell the text was written for. *Wrappers* such as `sudo` and `xargs`
+/// are removed, so `sudo rm a` is one action whose program is `rm`. An action refers to others by their index in the
+/// prediction.
 #[derive(Debug, Clone, Default)]
 pub struct Action {
-    /// The program and its arguments, with wrappers taken off. Empty for a bare redirect.
+    /// The program and its arguments, without wrappers such as `sudo`. It is empty for a redirect with no program, as
+    /// in `> log`.
     pub argv: Vec<Arg>,
     /// The original text, if `argv` is a translation of a PowerShell or cmd command, as `rm a` is of
     /// `Remove-Item a`.
     pub written: Option<String>,
-    /// The wrappers that were taken off, outermost first: `sudo`, `env`, `xargs`, `find`, `ssh`, `bash`…
+    /// The programs through which this program is started, outermost first: `sudo`, `env`, `xargs`, `find`, `ssh`,
+    /// `bash`…
     pub wrappers: Vec<String>,
     /// The host or container that the action runs on, if that is not this machine.
     pub remote: Option<String>,
@@ -43,8 +45,8 @@ pub struct Action {
     /// The action's changes in order, including those of its redirects. Paths are as they would be at that point
     /// of the command.
     pub changes: Vec<Change>,
-    /// The existing files that the action would destroy, by their paths before the command starts. After `mv a b`,
-    /// `rm b` loses `a`.
+    /// The existing files that the action would destroy, by their paths before the command starts. After `mv a b`, the
+    /// list for `rm b` holds `a`.
     pub loses: Vec<PathBuf>,
     /// What the action may change beyond `changes`, in words such as "rm of $(cat list)".
     pub unknown: Vec<String>,
@@ -59,19 +61,19 @@ pub struct Action {
     pub lists_discards: bool,
     /// Whether the action is not expected to run, as after `false &&`. Its changes are then not worked out.
     pub is_ruled_out: bool,
-    /// Whether the action is run by a `find` or `xargs` that would have no files to give it, as the disk is now.
+    /// Whether the action belongs to a `find -exec` or an `xargs` that is predicted to have no items to run it on.
     pub has_no_input: bool,
     /// Whether the action is inside `$(…)`, so that its output is not shown.
     pub is_substituted: bool,
     /// Whether the action's standard output goes to `/dev/null`.
     pub is_silenced: bool,
-    /// For an action from a recipe or a script, the index of the `npm run`, `make`, shell or interpreter that runs
-    /// it.
+    /// The index of the action, such as `make` or `bash build.sh`, whose recipe or script contains this action.
     pub runner: Option<usize>,
-    /// The script file that the action was read from. The path is empty for an action from a one-liner's code.
+    /// The script file that the action was read from. The path is empty for an action from inline code, as in
+    /// `python -c '…'`.
     pub script: Option<Arc<Path>>,
-    /// The text of the script file that the action runs, if that is in a language such as Python, which the preview
-    /// cannot follow as it follows a shell.
+    /// The text of the script file that the action runs, if it is in a language that the preview cannot simulate, such
+    /// as Python.
     pub code: Option<Arc<str>>,
     /// The environment variables that say which database or deployment stage the action works on, such as
     /// `DATABASE_URL`.

@@ -1,7 +1,7 @@
 //! Decides whether an action can write anything beyond the changes that are listed for it.
 //!
-//! Snapshot capture skips its scan of the workspace if no action of a command can. So when in doubt, the answer is
-//! that the action can write more.
+//! If no action of a command can, snapshot capture skips its scan of the workspace. A wrong answer could thus leave a
+//! change unrecorded, so in any doubt an action counts as able to write more.
 
 use super::{Action, Arg, is_device, tools};
 use crate::text::matching::one_of;

@@ -21,8 +21,8 @@ use crate::platform::paths;
 pub const MAX_PATH: usize = 4096;
 /// The most symlinks that Linux follows in one path.
 const MAX_LINKS: usize = 40;
-/// The most parts that a path may have. The cost of resolving a path grows with the square of that number, since
-/// each part is checked against all its ancestors.
+/// The most components that a path may have. The cost of resolving a path grows with the square of that number, since
+/// each component is checked against all its ancestors.
 const MAX_PARTS: usize = 128;
 /// The most [`Node`]s that are copied along with a folder. A copy in a loop could otherwise keep doubling their
 /// number.
@@ -91,7 +91,7 @@ impl Place {
     }
 }
 
-/// The state of one path that the command has created, changed, moved or deleted.
+/// The simulated state of one path that the command has created, changed, moved or deleted.
 #[derive(Debug, Clone, Default)]
 struct Node {
     /// The type of what is at the path, or `None` once it is deleted.
@@ -126,7 +126,8 @@ pub struct Disk {
     vacated: Vec<PathBuf>,
     /// The paths that were moved away in a branch that may not run, so that their files may still be there.
     maybe_there: BTreeSet<PathBuf>,
-    /// The number of events so far whose effects on the disk are not known.
+    /// The number of steps so far whose effects on the disk are unknown, such as unknown programs and branches that may
+    /// not run.
     unknown_effects: u64,
     /// The number of simulated changes so far.
     edits: u64,
@@ -195,11 +196,12 @@ impl Disk {
         self.unknown_effects == 0
     }
 
+    /// Returns the current point in the simulation, to pass to [`Self::mark_uncertain_since`] later.
     pub fn mark(&self) -> Mark {
         Mark { moves: self.vacated.len(), edits: self.edits }
     }
 
-    /// Notes that the changes since `mark` may not happen.
+    /// Notes that the changes since `mark` may not happen, as when they are in a branch whose condition is unknown.
     pub fn mark_uncertain_since(&mut self, mark: Mark) {
         self.maybe_there.extend(self.vacated.drain(mark.moves.min(self.vacated.len())..));
         if self.edits != mark.edits {
@@ -207,15 +209,15 @@ impl Disk {
         }
     }
 
-    /// Returns `place` as it is on the real disk, if it is empty only because of a move in a branch that may not
-    /// run.
+    /// Returns `place` as it is on the real disk, if its file is missing only because of a move that may not happen, as
+    /// in `make && mv a b; rm a`.
     pub fn if_not_moved(&self, place: &Place) -> Option<Place> {
         place.path.ancestors().find(|path| !place.exists() && self.maybe_there.contains(*path))?;
         Some(Place { kind: Some(place.path.symlink_metadata().ok()?.file_type().into()), ..place.clone() })
     }
 
-    /// Returns the node at `path`. If the path has none, it derives a node without a `kind` from the nearest
-    /// ancestor that has one: after `mv a b`, the node for `b/x` has the origin `a/x`.
+    /// Returns the node at `path`. If the path has no node, this derives one, without a `kind`, from the node of its
+    /// nearest ancestor: after `mv a b`, the node for `b/x` has the origin `a/x`.
     fn node_at(&self, path: &Path) -> Node {
         let mut above = path.ancestors().take_while(|_| !self.nodes.is_empty());
         match above.find_map(|folder| Some((self.nodes.get(key(folder))?, path.strip_prefix(folder).ok()?))) {
@@ -229,6 +231,7 @@ impl Disk {
         }
     }
 
+    /// Returns the type of the file at `path` on the simulated disk, without following a symlink.
     fn kind(&mut self, path: &Path) -> Option<Kind> {
         let node = self.node_at(path);
         let (None, Some(origin)) = (node.kind, node.origin) else { return node.kind };
@@ -270,8 +273,8 @@ impl Disk {
         if node.written_at == self.unknown_effects { node.content.clone() } else { None }
     }
 
-    /// Returns the text of a file that says what a program will do, such as a Makefile, or `None` if the command
-    /// has edited it in an unknown way.
+    /// Returns the text of a script, a Makefile or a similar small file, reading the real disk if necessary. Returns
+    /// `None` if the command has edited the file in an unknown way.
     pub fn content_of(&self, path: &Path) -> Option<Vec<u8>> {
         let node = self.node_at(&resolve(path));
         match node.content {
@@ -289,6 +292,7 @@ impl Disk {
         nodes.filter(|node| !node.copied).filter_map(|node| node.origin.clone()).collect()
     }
 
+    /// Notes that the command creates a git repository at `root`.
     pub fn note_repository(&mut self, root: &Path) {
         self.repositories.push(root.to_owned());
     }
@@ -323,8 +327,8 @@ impl Disk {
             .or_else(|| Some(key(&node.origin?.read_link().ok()?).to_vec()))
     }
 
-    /// Resolves `name` from the working folder `folder` as the kernel would. A symlink in the last part is followed
-    /// only if `follow` is true. Returns `None` if the result cannot be known.
+    /// Resolves `name` from the working folder `folder` as the kernel would. Returns `None` if the result cannot be
+    /// known.
     pub fn locate(&mut self, folder: Option<&Path>, name: &[u8], symlink: Symlink) -> Option<Place> {
         if let Some(device) = paths::emulated_device(to_path(name)) {
             return Some(Place { path: device, kind: Some(Kind::Special), has_parent: true });
@@ -390,6 +394,7 @@ impl Disk {
         Some(place)
     }
 
+    /// Returns the entry `name` of `folder`, whether or not it exists.
     pub fn child(&mut self, folder: &Place, name: &OsStr) -> Place {
         let mut path = folder.path.join(name);
         self.respell(&mut path);
@@ -471,6 +476,7 @@ impl Disk {
         self.nodes.insert(key(path).to_vec(), node);
     }
 
+    /// Deletes `place` and everything below it, and records which files of the real disk that destroys.
     pub fn remove(&mut self, place: &Place) {
         for (_, node) in self.detach(place) {
             if let (Some(kind), Some(origin), false) = (node.kind, node.origin, node.copied) {
@@ -479,7 +485,8 @@ impl Disk {
         }
     }
 
-    /// Lists the file that the real disk has at `place` as lost, whatever the command has put there since.
+    /// Records that the command destroys the file that the real disk has at `place`, whatever the command has put there
+    /// since.
     pub fn lose(&mut self, place: &Place) {
         self.lost.insert(place.path.clone(), place.is_folder());
     }

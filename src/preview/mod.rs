@@ -1,7 +1,7 @@
 //! Predicts what a command would change, without running it.
 //!
-//! [`predict`] parses the text and has an interpreter follow it. That gives one [`Action`] for each program that
-//! would start. The models in `tools` apply each known program's effects to a simulated disk, so later parts of
+//! [`predict`] parses the text and simulates it step by step. That gives one [`Action`] for each program that would
+//! start. For each well-known program, a function in `tools` applies its effects to a simulated disk, so later parts of
 //! the command see what earlier parts did.
 
 mod action;
@@ -58,7 +58,8 @@ pub struct Prediction {
     pub changes: Vec<Change>,
     /// Whether the time ran out, so that more may change than is listed.
     pub partial: bool,
-    /// What the preview has learnt from git's index, for later questions about the same command.
+    /// A cache of the files whose size differs from git's index. It saves the policy and the prompt from reading the
+    /// index again.
     pub resized_files: ResizedFiles,
 }
 
@@ -78,8 +79,8 @@ pub fn predict_in(shell: &Path, command: &OsStr, setup: &PreviewSetup<'_>) -> Pr
     interpreter.predict(bare_name(name), command.as_encoded_bytes())
 }
 
-/// Returns the actions of a program that is about to start with `argv`, with wrappers such as `sudo` taken off. This
-/// never looks at the disk, so the actions list no changes.
+/// Returns the actions of a program that is about to start with `argv`, without wrappers such as `sudo`. This never
+/// reads the disk, so the actions list no changes.
 pub fn actions_of(argv: &[OsString], cwd: &Path) -> Vec<Action> {
     let argv = argv.iter().map(|arg| Arg::new(arg.as_encoded_bytes())).collect();
     Interpreter::new(cwd, None, &[], Duration::ZERO).actions_of_program(argv)

@@ -1,7 +1,7 @@
 //! Finds the paths and commands that a Python, JavaScript, Perl or Ruby snippet spells out in its function calls.
 //!
-//! This only matches tokens and string literals, and does not parse the language. A path that the snippet computes
-//! is not found, and is left to capture and the tripwires when the code runs.
+//! This only matches tokens and string literals, and does not parse the language. A path that the snippet computes is
+//! not found. guard sees such a path only when the code runs.
 
 use rustc_hash::FxHashMap;
 
@@ -184,8 +184,8 @@ fn receiver<'t, 'a>(before: &'t [Token<'a>]) -> &'t [Token<'a>] {
     &before[start.map_or(0, |at| at + 1)..]
 }
 
-/// Returns the commands that a spawning call runs. A single string is a line of shell, and several strings are a
-/// program with its arguments.
+/// Returns the commands that a call such as `os.system(…)` or `subprocess.run(…)` starts. A single string is a line of
+/// shell, and several strings are a program with its arguments.
 fn commands(arguments: &[&[Token<'_>]], home: &str) -> Vec<Vec<String>> {
     let positional = arguments
         .iter()

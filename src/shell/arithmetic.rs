@@ -49,8 +49,8 @@ pub fn constant(text: &str) -> Option<i64> {
     .ok()
 }
 
-/// The binary operators with their precedence, where a higher number binds more tightly. Each operator is listed
-/// before any that is a prefix of it.
+/// The binary operators with their precedence, where a higher number binds more tightly. The first match wins, so `**`
+/// must come before `*`.
 #[rustfmt::skip]
 const BINARY: [(&str, u8); 21] = [
     ("**", 13), ("<<", 10), (">>", 10), ("<=", 9), (">=", 9), ("==", 8), ("!=", 8), ("&&", 4), ("||", 3),
@@ -76,13 +76,14 @@ struct Evaluator<'a> {
     is_evaluated: Option<bool>,
 }
 
-/// The text is not valid arithmetic, or nests too deeply.
+/// The error for text that is not valid arithmetic, or that nests too deeply.
 struct SyntaxError;
 
 /// The value of an expression. `Ok(None)` means that the syntax is valid but the value is unknown.
 type Evaluated = Result<Option<i64>, SyntaxError>;
 
 impl Evaluator<'_> {
+    /// Moves past any blanks, and then past `sign` if it comes next. Returns whether it did.
     fn eat(&mut self, sign: &str) -> bool {
         self.rest = self.rest.trim_ascii_start();
         self.rest.strip_prefix(sign.as_bytes()).inspect(|rest| self.rest = rest).is_some()
@@ -159,6 +160,7 @@ impl Evaluator<'_> {
         (length > 0).then(|| String::from_utf8_lossy(token).into_owned())
     }
 
+    /// Evaluates a constant, a variable, an assignment, a prefix operator or an expression in parentheses.
     fn operand(&mut self) -> Evaluated {
         if self.depth > MAX_NESTING {
             return Err(SyntaxError);

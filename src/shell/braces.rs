@@ -2,7 +2,7 @@
 
 use super::{MAX_NESTING, Part, Word, push_bare};
 
-/// The max_words atoms that the expansion of one word may scan and copy. This bounds both time and memory.
+/// The most [`Atom`]s that the expansion of one word may scan and copy. This bounds both time and memory.
 const MAX_ATOMS: usize = 2_000_000;
 
 /// Copying this many bytes of a word's parts costs about as much as copying one atom.
@@ -11,15 +11,15 @@ const BYTES_PER_ATOM: usize = 16;
 /// Text of this length or more between two braces is not read as a sequence such as `1..9`.
 const MAX_SEQUENCE_TEXT: usize = 100;
 
-/// One unit of a word: an unquoted byte, which may be a brace or a comma, or a quoted or `$` part, which is copied
-/// whole.
+/// One unit of a word. It is either an unquoted byte, which may be a brace or a comma, or a whole quoted string or `$`
+/// expansion, in which braces mean nothing.
 #[derive(Clone, Copy)]
 enum Atom<'a> {
     Byte(u8),
     Part(&'a Part),
 }
 
-/// The expansion would give too many words, take too much work or nest too deeply.
+/// The error for an expansion that would give too many words, take too much work or nest too deeply.
 struct TooLarge;
 
 /// One brace group, such as `{a,b}` or `{1..3}`.
@@ -30,7 +30,7 @@ struct Group<'a> {
     length: usize,
 }
 
-/// Returns whether a word may contain a brace group. This is a cheap test that lets max_words words skip [`expand`].
+/// Returns whether a word may contain a brace group. This is a cheap test that lets most words skip [`expand`].
 pub fn has_braces(word: &[Part]) -> bool {
     let has =
         |test: fn(&[u8]) -> bool| word.iter().any(|part| matches!(part, Part::Bare(text) if test(text)));
@@ -82,6 +82,7 @@ struct BraceExpander {
 }
 
 impl BraceExpander {
+    /// Counts `atoms` against [`MAX_ATOMS`], and fails if that limit is exceeded.
     fn spend(&mut self, atoms: usize) -> Result<(), TooLarge> {
         self.atoms_left = self.atoms_left.checked_sub(atoms).ok_or(TooLarge)?;
         Ok(())

@@ -96,6 +96,7 @@ impl Parser<'_> {
         self.rest = self.rest.trim_start_matches([' ', '\t', '\r']);
     }
 
+    /// Moves past `keyword`, in any case, if it is the next word. Returns whether it was.
     fn accept_keyword(&mut self, keyword: &str) -> bool {
         self.skip_blanks();
         let Some((word, rest)) = self.rest.split_at_checked(keyword.len()) else { return false };
@@ -187,7 +188,8 @@ impl Parser<'_> {
         if self.is_unfinished { Ok(()) } else { Err(ParseError::Syntax(format!("{missing} is missing"))) }
     }
 
-    /// Reads up to the end of the line, or up to an unquoted operator or character of `ends`. Removes `^` escapes.
+    /// Reads text up to the end of the line, an unquoted operator, or an unquoted character that is in `ends`. Removes
+    /// `^` escapes.
     fn text_until(&mut self, ends: &str) -> String {
         let (mut text, mut is_quoted, mut letters) = (String::new(), false, self.rest.chars());
         while let Some(letter) = letters.next() {

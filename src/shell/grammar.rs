@@ -25,8 +25,8 @@ pub struct Outline {
     pub tokens: usize,
 }
 
-/// The prefix that marks a heredoc in an outline, which writes it as `<<<` followed by this mark and a placeholder. The
-/// mark tells it from a real `<<<`, to whose text bash adds a newline.
+/// The mark of a heredoc in an outline, where a heredoc is written as `<<<`, this mark and a placeholder. Without the
+/// mark it would look like a here-string, to whose text bash adds a newline.
 const HEREDOC_MARK: &str = "''";
 
 impl Outline {
@@ -93,7 +93,7 @@ struct TreeConverter {
 }
 
 impl TreeConverter {
-    /// Rewords an error from rable. Its own message may quote a placeholder, which would mean nothing to the user.
+    /// Rewords an error from rable. rable's message may quote a placeholder, which would mean nothing to the user.
     fn explain(&self, error: &rable::RableError) -> ParseError {
         let message = error.message();
         if message.contains("depth") {
@@ -108,7 +108,8 @@ impl TreeConverter {
         })
     }
 
-    /// Converts a piece of the outline's text back into a word. Each placeholder can be restored only once.
+    /// Converts a piece of the outline's text back into a word. The stored words are moved out, so each placeholder can
+    /// be restored only once.
     fn restore_word(&mut self, outline: &str) -> Word {
         let mut word = Word::new();
         for (index, piece) in outline.split('\'').enumerate() {

@@ -93,9 +93,9 @@ pub fn parse(text: &[u8]) -> Result<Command, ParseError> {
     scan::Scanner::new(text, Depth::default(), &mut scan::Usage::default()).script(scan::ScriptEnd::EndOfText)
 }
 
-/// Parses the longest run of whole lines at the start of `text` that is valid bash. bash runs a script line by line, so
-/// it would run these lines before it reported a later syntax error. To bound the work, only the last few line ends in
-/// the first 16 KiB are tried.
+/// Parses as many whole lines from the start of `text` as are valid bash. bash runs a script line by line, so it would
+/// run these lines before it reported a later syntax error. To bound the work, only the last few line ends in the first
+/// 16 KiB are tried.
 pub fn parse_leading_lines(text: &[u8]) -> Option<Command> {
     const MAX_LEADING_BYTES: usize = 16 << 10;
     const MAX_ATTEMPTS: usize = 32;

@@ -68,7 +68,8 @@ pub enum Operator {
         longest: bool,
         pattern: Word,
     },
-    /// `${name/pattern/with}`. `mode` is the `/`, `#` or `%` after the first slash.
+    /// `${name/pattern/with}`. `mode` is the character after the first slash: `/` replaces every match, `#` only a
+    /// match at the start, and `%` only a match at the end.
     Replace {
         mode: Option<u8>,
         pattern: Word,
@@ -142,7 +143,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// Returns whether the command has a part that may not run.
+    /// Returns whether the command is a branch or a loop, so that part of it may not run.
     pub fn is_conditional(&self) -> bool {
         matches!(
             self,

@@ -13,7 +13,7 @@ pub enum Token {
     /// A word. If it contains an expansion such as `$x`, `expands` is set and `text` is its source text. Otherwise
     /// `text` is the word without its quotes.
     Word { text: Vec<u8>, expands: bool },
-    /// A run of `&`, `|`, `;`, parentheses and line feeds.
+    /// A sequence of `&`, `|`, `;`, parentheses and line feeds.
     Separator(Vec<u8>),
     /// A redirect operator such as `<`, `>|` or `>&`, without its file descriptor or its target.
     Redirect(Vec<u8>),

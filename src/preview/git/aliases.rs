@@ -15,6 +15,7 @@ pub fn look_up(key: &[u8], files: &[PathBuf], home: Option<&Path>) -> Option<Vec
     files.iter().rev().find_map(|file| search.last_in(file))
 }
 
+/// A search for one key through config files and the files that they include.
 struct Search<'a> {
     key: &'a [u8],
     home: Option<&'a Path>,
@@ -54,8 +55,8 @@ fn settings(mut rest: &[u8]) -> Vec<(Vec<u8>, Vec<u8>)> {
                 let name = take_until(&mut rest, b"=#;\n").trim_ascii();
                 if let Some(after) = rest.strip_prefix(b"=") {
                     rest = after;
-                    // A long section name is cut, because each key holds a copy of it and no section that matters is
-                    // that long.
+                    // Each key holds a copy of its section's name, so a long name is truncated to bound memory. The
+                    // sections that guard looks up have short names.
                     settings
                         .push(([&section[..section.len().min(64)], b".", name].concat(), value(&mut rest)));
                 }

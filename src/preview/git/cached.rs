@@ -1,5 +1,5 @@
-//! Compares a work tree with the sizes and times that git's index has cached. That shows for nearly every file
-//! whether it has changed, and is quicker than starting git.
+//! Compares a work tree with the sizes and times that git's index has cached. For nearly every file, the comparison
+//! shows whether the file has changed, and it is quicker than starting git.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -47,9 +47,9 @@ pub enum IndexMatch {
     Flagged,
 }
 
-/// Compares each tracked file at or below `subtrees` with the index, and returns the files whose result passes
-/// `is_wanted`. `subtrees` are relative to `root`, and an empty list means all files. Returns `None` if the index cannot
-/// be read.
+/// Compares each tracked file in `subtrees` with the index, and returns the files whose result passes `is_wanted`.
+/// `subtrees` are files or folders relative to `root`, and an empty list means all files. Returns `None` if the index
+/// cannot be read.
 pub fn compare_with_index(
     root: &Path,
     subtrees: &[PathBuf],
@@ -92,8 +92,8 @@ fn stats_of(index: Stat, file: &Path) -> Option<[Stat; 2]> {
     Some([index, disk::lstat(file).ok()??])
 }
 
-/// Reads the index at `path`, which was last modified at `written`, and compares its entries at or below `subtrees` with
-/// the work tree.
+/// Reads the index at `path`, which was last modified at `written`, and compares its entries in `subtrees` with the
+/// work tree.
 fn compare_entries(
     root: &Path,
     path: &Path,

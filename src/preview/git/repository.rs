@@ -1,4 +1,4 @@
-//! Asks git read-only questions, in such a way that no program named in a repository's config can run.
+//! Runs read-only git queries, in such a way that no program named in a repository's config can run.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -25,21 +25,21 @@ const GRACE_PERIOD: Duration = Duration::from_millis(700);
 /// The most paths that are put on git's command line.
 pub(super) const MAX_NAMED: usize = 200;
 
-/// A git work tree that the preview can ask about, optionally limited to some paths. Each question returns `None` if
-/// git fails or misses the deadline.
+/// A git work tree on which the preview runs read-only queries, optionally limited to some paths. Each query returns
+/// `None` if git fails or misses the deadline.
 #[derive(Clone)]
 pub struct Repository {
     root: PathBuf,
     /// The folder in which git is started, which relative paths depend on.
     folder: PathBuf,
-    /// The pathspecs that each question is limited to. An empty list means the whole work tree.
+    /// The pathspecs that each query is limited to. An empty list means the whole work tree.
     paths: Vec<OsString>,
     syntax: PathSyntax,
     deadline: Instant,
     resized_files: ResizedFiles,
 }
 
-/// How git reads the paths that a question is limited to.
+/// How git reads the paths that a query is limited to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PathSyntax {
     /// Each path names exactly one file or folder.
@@ -57,8 +57,8 @@ pub(super) enum UntrackedFiles {
 /// A changed path, with the two status letters that `git status --porcelain` prints for the index and the work tree.
 pub(super) type Difference = (PathBuf, [u8; 2]);
 
-/// Returns `paths` as arguments for git, which saves it from looking at other files. If they are too many for a
-/// command line, it returns an empty list, which to git means all files.
+/// Returns `paths` as pathspecs, so that git need not examine other files. If they are too many for a command line,
+/// this returns an empty list, which to git means all files.
 pub(super) fn pathspecs(paths: &[&Path]) -> Vec<OsString> {
     if paths.len() > MAX_NAMED { Vec::new() } else { paths.iter().map(Into::into).collect() }
 }
@@ -90,7 +90,7 @@ impl Repository {
         Self { paths, syntax, ..self }
     }
 
-    /// Makes this repository use a cache of resized files, which other questions about the same command share.
+    /// Makes this repository use a cache of resized files, which other queries for the same command share.
     pub fn with_cache(self, resized_files: &ResizedFiles) -> Self {
         Self { resized_files: resized_files.clone(), ..self }
     }
@@ -105,7 +105,8 @@ impl Repository {
         git.args(args).current_dir(&self.folder).spawn().ok()
     }
 
-    /// Returns the output of a running git if it succeeds. At the deadline it kills git instead.
+    /// Returns the output of a running git if it succeeds. If the deadline passes first, this kills git and returns
+    /// `None`.
     fn answer_of(&self, mut child: Child) -> Option<Vec<u8>> {
         let (sender, receiver) = mpsc::channel();
         let mut stdout = child.stdout.take()?;
@@ -196,7 +197,8 @@ impl Repository {
         let words = "diff-index --cached -z --name-status --no-renames --ignore-submodules HEAD";
         let staging = self.start(&self.with_paths(words, &[]));
         let comparisons = compare();
-        // Asking for the staged changes fails if there is no commit yet, so this falls back on `git status`.
+        // If either half is missing, `git status` does all the work. For example, `diff-index` fails if there is no
+        // commit yet.
         let Some((staged, comparisons)) = staging.and_then(|git| self.answer_of(git)).zip(comparisons) else {
             return self.status(UntrackedFiles::Omitted);
         };

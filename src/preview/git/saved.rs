@@ -51,8 +51,8 @@ pub fn unsaved_work(changes: &[Change], cache: &ResizedFiles, budget: Duration) 
     unsaved
 }
 
-/// Returns whether every one of `files` differs in size from git's index, which proves it changed without starting
-/// git.
+/// Returns whether every one of `files` differs in size from git's index, which proves that it has changed, with no
+/// need to start git.
 fn are_all_resized(repository: &Repository, files: &BTreeSet<&Path>) -> bool {
     let resized =
         || repository.compare_with_index(|comparison| comparison == IndexMatch::Resized).unwrap_or_default();
@@ -97,8 +97,8 @@ pub fn commit_statuses(
     Some(tracked.chain(changed).chain(conflicts).map(|(path, status)| (path.into(), status)).collect())
 }
 
-/// Returns the size and modification time that git's index has cached for `file`, unless the file has staged
-/// changes. They identify the version of the file that was committed.
+/// Returns the size and modification time that git's index has cached for `file`, unless the file has staged changes.
+/// The pair identifies the version of the file that was committed.
 pub fn committed_size_and_time(file: &Path, budget: Duration) -> Option<(u64, Time)> {
     let root = work_tree(file.parent()?)?;
     let repository = Repository::containing(root, &Budget::new(budget))?
@@ -107,7 +107,7 @@ pub fn committed_size_and_time(file: &Path, budget: Duration) -> Option<(u64, Ti
     cached::cached_size_and_time(root, file)
 }
 
-/// Returns whether other branches, tags or remotes hold every commit of `branches`, so that deleting those loses
+/// Returns whether other branches, tags or remotes hold every commit of `branches`, so that deleting `branches` loses
 /// nothing.
 pub fn are_held_elsewhere(folder: &Path, branches: &[Arg], budget: Duration) -> bool {
     let named = |prefix: &str, branch: &Arg| [OsStr::new(prefix), &branch.text].join(OsStr::new(""));

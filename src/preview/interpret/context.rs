@@ -15,7 +15,8 @@ pub struct Context {
     pub wrappers: Vec<String>,
     /// The host or container that the current command runs on, if that is not this machine.
     pub remote: Option<String>,
-    /// Whether the interpreter must not read the disk, as when it checks a program that is starting right now.
+    /// Whether the interpreter must not read the disk, as when guard checks a program that a running command is about
+    /// to execute.
     pub diskless: bool,
     /// Whether the current branch is predicted not to run. Its commands are still recorded as actions for the policy to
     /// judge, but they do not change the simulated disk.
@@ -31,11 +32,12 @@ pub struct Context {
     pub git_settings: Vec<Arg>,
     /// The index of the action, such as `make` or `bash build.sh`, whose recipe or script contains the current command.
     pub runner: Option<usize>,
-    /// The number of recipes and script files around the current command.
+    /// The number of script files, and of recipes such as those of `make`, around the current command.
     pub runner_depth: usize,
     /// The innermost script file that contains the current command.
     pub script: Option<Arc<Path>>,
-    /// Whether the simulated shell is a Windows program even if guard is not, as when WSL starts `cmd.exe`.
+    /// Whether the simulated shell is a Windows program even if guard is not, as when a command under WSL runs
+    /// `cmd.exe`.
     pub is_windows_program: bool,
     /// The source text of the current PowerShell or cmd command, for messages.
     pub written: Option<Rc<str>>,
@@ -72,7 +74,8 @@ impl Context {
         self.ruled_out || shell.is_past_exit
     }
 
-    /// Returns whether the simulated shell runs on Windows, either because guard does or because WSL has started it.
+    /// Returns whether the simulated shell runs on Windows, either because guard does or because the shell was started
+    /// from WSL.
     pub fn is_on_windows(&self) -> bool {
         cfg!(windows) || self.is_windows_program
     }

@@ -21,8 +21,8 @@ const MAX_ROUNDS: usize = 50_000;
 
 /// Simulates a choice between two branches by the last command's exit status.
 ///
-/// If the status is unknown, both branches run and their states are merged. If it is known, one branch runs, and the
-/// other goes to [`rule_out`].
+/// If the status is unknown, both branches run and their states are merged. If it is known, one branch runs, and
+/// [`rule_out`] records the other's actions for the policy to judge.
 pub fn branch(
     interpreter: &mut Interpreter,
     on_success: impl FnOnce(&mut Interpreter),
@@ -55,8 +55,8 @@ pub fn branch(
 }
 
 /// Keeps the simulation going after an `exit` that depends on a prediction, as in `cd missing || exit`. `otherwise` is
-/// the state at the end of the branch that was not taken. The later commands are recorded as ruled-out actions, so that
-/// the policy still judges them.
+/// the state at the end of the branch that was not taken. The later commands are recorded as actions that are not
+/// expected to run, so that the policy still judges them.
 fn continue_past_exit(interpreter: &mut Interpreter, otherwise: Option<Shell>) {
     let has_exited = interpreter.shell.flow == Flow::Exit && interpreter.shell.exit_traps.is_empty();
     if let Some(state) = otherwise.filter(|state| has_exited && state.flow == Flow::Next) {
@@ -68,8 +68,8 @@ fn continue_past_exit(interpreter: &mut Interpreter, otherwise: Option<Shell>) {
 /// Records the actions of a branch that is predicted not to run, so that the policy judges them in case the prediction
 /// is wrong. `work` simulates the branch, as if the last command's status were `assumed_success`.
 ///
-/// Returns the shell's state at the end of the branch, and leaves the current state unchanged. If the status is
-/// definite, the branch cannot run, so this does nothing and returns `None`.
+/// Returns the shell's state at the end of the branch, and leaves the current state unchanged. If the status follows
+/// from the command's text alone, as for `[ a = b ]`, the branch cannot run, so this does nothing and returns `None`.
 pub fn rule_out(
     interpreter: &mut Interpreter,
     assumed_success: bool,
@@ -121,7 +121,8 @@ pub fn run_optional(interpreter: &mut Interpreter, work: impl FnOnce(&mut Interp
 }
 
 /// Merges `other`, the state at the end of another branch, into the current state. If the two differ in their [`Flow`],
-/// one of them is set aside instead: it becomes a pending jump, or is dropped if it has exited.
+/// they are not merged. A state that has left by `break`, `continue` or `return` is then kept as a pending jump, and a
+/// state that has exited is dropped.
 pub fn join(interpreter: &mut Interpreter, mut other: Shell) {
     if interpreter.shell.flow == other.flow {
         return interpreter.shell.merge(other);
@@ -151,7 +152,7 @@ pub fn land_jumps(interpreter: &mut Interpreter, first: usize, lands: impl Fn(Fl
     }
 }
 
-/// Simulates the body of a function or a sourced file, and ends any `return` inside that body.
+/// Simulates the body of a function or a sourced file, and continues after that body if it executes a `return`.
 pub fn until_return(interpreter: &mut Interpreter, work: impl FnOnce(&mut Interpreter)) {
     let (outer, first_jump) =
         (mem::replace(&mut interpreter.shell.may_return, true), interpreter.pending_jumps.len());
@@ -167,7 +168,7 @@ pub fn has_time_for(budget: &mut Budget, round: usize) -> bool {
     round < FREE_ROUNDS || round < MAX_ROUNDS && budget.spend_late()
 }
 
-/// Simulates one iteration of a loop, and ends any `continue` that targets that loop.
+/// Simulates one iteration of a loop, and merges in the states that have left the iteration with `continue`.
 pub fn run_round(interpreter: &mut Interpreter, body: impl FnOnce(&mut Interpreter)) {
     let first_jump = interpreter.pending_jumps.len();
     interpreter.context.loops += 1;
@@ -189,9 +190,9 @@ pub fn leave_loop(interpreter: &mut Interpreter, first_jump: usize) {
 
 /// Approximates a loop whose number of iterations is unknown.
 ///
-/// `round` is simulated once as optional, which makes the variables that it changes unknown. If it changed any, it is
-/// simulated again with those unknown values. The second iteration's actions are dropped if they only repeat the
-/// first's.
+/// `round` simulates one iteration. It first runs as code that may be skipped, which makes the variables that it
+/// changes unknown. If it changed any, it runs again with those unknown values. The second iteration's actions are
+/// dropped if they only repeat the first's.
 pub fn any_number_of_times(interpreter: &mut Interpreter, round: impl Fn(&mut Interpreter)) {
     let (before, first) = (interpreter.shell.clone(), interpreter.actions.len());
     run_optional(interpreter, &round);

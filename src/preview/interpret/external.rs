@@ -1,5 +1,5 @@
-//! Records a program that is neither a wrapper nor a shell. `preview::tools` may have a model of what the program does
-//! to files, and otherwise its effects are unknown.
+//! Records a program that is neither a wrapper nor a shell. `preview::tools` may have a *model* of the program, which
+//! is a function that predicts what it does to files. Otherwise the program's effects are unknown.
 //!
 //! For a task runner such as `npm run`, `make` or `just`, the shell commands of its recipe are simulated too.
 
@@ -56,7 +56,8 @@ pub fn start_unknown(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     );
     interpreter.limits.leave_recipe(outer);
     let folder = resolve(&recipe.folder);
-    // The recipe can generate its own products again, so deleting or overwriting them does not count as a loss.
+    // The task runner can build files such as a Makefile's targets again, so deleting or overwriting them does not
+    // count as a loss.
     let is_product = |path: &Path| {
         path.strip_prefix(&folder).is_ok_and(|inside| recipe.products.contains(&recipe.folder.join(inside)))
     };
@@ -83,6 +84,7 @@ fn recipe_of(process: &mut Process<'_>, argv: &[Arg]) -> Option<Recipe> {
     )
 }
 
+/// Simulates each line of `recipe` as a separate `sh -c` that may or may not run.
 fn follow_recipe(interpreter: &mut Interpreter, runner: &str, recipe: &Recipe) {
     folders::enter_folder(&mut interpreter.process(), Some(&Arg::new(recipe.folder.as_os_str().as_bytes())));
     interpreter.shell.set_exported(UNKNOWN_VARIABLE, Arg::unknown("$(...)"));

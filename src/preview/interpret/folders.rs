@@ -66,7 +66,8 @@ pub fn go_to(process: &mut Process<'_>, target: &Arg, mode: PathMode) -> Status 
     }
 }
 
-/// Changes to `folder`, if one is given, and assumes that the change succeeds. This serves options such as `git -C`.
+/// Changes to `folder`, if one is given, and assumes that the change succeeds. Options such as `git -C` are simulated
+/// with this.
 pub fn enter_folder(process: &mut Process<'_>, folder: Option<&Arg>) {
     if let Some(folder) = folder {
         go_to(process, folder, PathMode::Physical);

@@ -26,6 +26,7 @@ pub struct Function {
 pub struct Functions(Rc<BTreeMap<Vec<u8>, Function>>);
 
 impl Functions {
+    /// Returns whether a function called `name` is defined on any branch so far.
     pub fn may_define(&self, name: &Arg) -> bool {
         self.0.contains_key(name.bytes())
     }

@@ -58,6 +58,7 @@ struct GlobWalk<'a> {
 }
 
 impl GlobWalk<'_> {
+    /// Returns the paths that the glob matches, sorted.
     fn matches(&mut self, parts: &[(&[u8], Pattern)]) -> Vec<Vec<u8>> {
         let mut found = vec![Vec::new()];
         for (index, (text, pattern)) in parts.iter().enumerate() {
@@ -76,7 +77,8 @@ impl GlobWalk<'_> {
         found
     }
 
-    /// Returns the folder whose entries the glob matches without narrowing them by name, as `build` for `build/*`.
+    /// Returns the folder whose entries the glob matches whatever their names: `build` for `build/*`, but `None` for
+    /// `build/*.o`.
     fn fully_matched_folder(&mut self, parts: &[(&[u8], Pattern)]) -> Option<PathBuf> {
         let is_stars = |text: &[u8]| !text.is_empty() && text.iter().all(|&byte| byte == b'*');
         let first_star = parts.iter().position(|(_, pattern)| !pattern.is_literal())?;
@@ -93,6 +95,7 @@ impl GlobWalk<'_> {
         }
     }
 
+    /// Looks up a path that the glob has matched so far. An empty path is the current folder.
     fn find_prefix(&mut self, prefix: &[u8]) -> Option<Place> {
         self.disk.locate(self.cwd, if prefix.is_empty() { b"." } else { prefix }, Symlink::NoFollow)
     }

@@ -37,7 +37,8 @@ pub fn start_wrapped(interpreter: &mut Interpreter, wrapper: &str, argv: Vec<Arg
 }
 
 /// Records the command of an `xargs` or `find -exec` that has no items to run it on, so that the policy still judges
-/// the command. It counts as ruled out, unless an earlier program with unknown effects may have created items.
+/// the command. The command is predicted not to run, unless an earlier program with unknown effects may have created
+/// items.
 pub fn start_without_input(interpreter: &mut Interpreter, wrapper: &str, argv: Vec<Arg>, placeholder: Arg) {
     let output = interpreter.output.text.clone();
     let ruled_out = interpreter.disk.is_certain();

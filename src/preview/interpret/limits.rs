@@ -30,17 +30,19 @@ pub const MAX_SCRIPT_STEPS: usize = 3_000;
 /// judge such a command.
 pub const STEPS_PER_WRITING_COMMAND: usize = 10;
 
-/// The most recipes and recipe lines that are simulated, for all the task runners of one command together.
+/// The most recipes and recipe lines that are simulated, for all the task runners of one command together. A recipe is
+/// the list of shell lines that a task runner such as `make` would run.
 const MAX_RECIPE_STEPS: usize = 500;
 
 /// Parsing is the costliest work on text, so each parsed byte counts as this many expanded bytes.
 pub const PARSING_COST: usize = 8;
 
-/// The bytes that one word or list item counts for, apart from its text, so that many empty words reach the limit
-/// too.
+/// Each word or list item counts as this many expanded bytes on top of its text, so that many empty words reach
+/// [`MAX_EXPANDED_BYTES`] too.
 pub const WORD_COST: usize = 16;
 
-/// The bytes that a field or a copy of a variable's item counts for, apart from its text.
+/// Each argument that field splitting yields, and each value that is copied out of a variable, counts as this many
+/// expanded bytes on top of its text.
 pub const FIELD_COST: usize = 64;
 
 /// Counts the work that a prediction has done, and halts the prediction when a limit is exceeded.
@@ -108,6 +110,7 @@ impl Limits {
         self.is_halted = true;
     }
 
+    /// Halts the prediction because a command expands to more than [`MAX_WORDS`] words.
     pub fn halt_for_words(&mut self) {
         self.halt(format!("it expands to more than {} words", grouped(MAX_WORDS as u64)));
     }
@@ -173,6 +176,7 @@ impl Limits {
         self.steps += STEPS_PER_WRITING_COMMAND;
     }
 
+    /// Saves the state that [`Self::leave_recipe`] restores after a task runner's recipe.
     pub fn enter_recipe(&self) -> OuterLimits {
         let Self { steps, step_limit, script_steps_left, expanded_bytes, is_halted, .. } = *self;
         OuterLimits {

@@ -60,7 +60,8 @@ use crate::shell::ParseError;
 /// Whether a command succeeds, or `None` if that is unknown.
 type Status = Option<bool>;
 
-/// The most actions that are recorded as the sources of one piece of output. The latest actions are kept.
+/// The most actions that a value, such as the output of `$(…)`, lists as its sources in `fed_by`. The latest actions
+/// are kept.
 const MAX_SOURCES: usize = 64;
 
 /// Simulates a command step by step, and collects an [`Action`] for each program that the command would start.
@@ -74,7 +75,7 @@ pub struct Interpreter {
     limits: Limits,
     input: Input,
     output: Output,
-    /// The output of the most recent process substitution, `<(…)`.
+    /// The output of the most recent process substitution, `<(…)`, as input for the command that opens its path.
     last_pipe: Input,
     pub workspace: Option<PathBuf>,
     /// The shell's state at the start of the command.
@@ -141,7 +142,8 @@ impl Interpreter {
         }
     }
 
-    /// Returns the actions for a program that is starting right now with the arguments `argv`. The disk is not read.
+    /// Returns the actions for a program with the arguments `argv`, such as one that a running command is about to
+    /// execute. The disk is not read.
     pub fn actions_of_program(mut self, argv: Vec<Arg>) -> Vec<Action> {
         self.context.diskless = true;
         self.start_program(argv);
@@ -154,7 +156,7 @@ impl Interpreter {
         self.actions_of_program(argv)
     }
 
-    /// Borrows the parts of the state that a builtin, a glob or a test needs. They cannot be used to start a command.
+    /// Borrows the parts of the state that a builtin, a glob or a test needs. A [`Process`] cannot start a command.
     fn process(&mut self) -> Process<'_> {
         let Self { shell, disk, context, limits, input, output, last_pipe, workspace, .. } = self;
         Process { shell, disk, context, limits, input, output, last_pipe, workspace: workspace.as_deref() }

@@ -21,7 +21,7 @@ pub struct Process<'a> {
     pub limits: &'a mut Limits,
     pub input: &'a mut Input,
     pub output: &'a mut Output,
-    /// The output of the most recent process substitution, `<(…)`.
+    /// The output of the most recent process substitution, `<(…)`, as input for the command that opens its path.
     pub last_pipe: &'a Input,
     pub workspace: Option<&'a Path>,
 }

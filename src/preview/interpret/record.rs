@@ -6,8 +6,8 @@ use super::{Interpreter, Status};
 use crate::preview::tools::{ToolRun, WriteMode};
 use crate::preview::{Action, Arg, Stdin};
 
-/// Builds an action for `argv` in the current context, and moves the effects of any pending redirects into it. The
-/// caller adds the action to the list.
+/// Builds an action for `argv` in the current context, and moves into it the effects of the command's redirects, which
+/// were simulated earlier. The caller adds the action to the list.
 pub fn start_action(interpreter: &mut Interpreter, argv: Vec<Arg>) -> Action {
     /// The longest heredoc that is still copied into actions once part of it has been read. Without this limit, a
     /// `while read` loop would copy a long heredoc into every action of every iteration.
@@ -35,8 +35,8 @@ pub fn start_action(interpreter: &mut Interpreter, argv: Vec<Arg>) -> Action {
     }
 }
 
-/// Runs `work`, the model of the program `name`, on the simulated disk, and lists its changes in `action`. Returns the
-/// program's predicted exit status.
+/// Runs `work`, which applies the effects of the program `name` to the simulated disk, and lists those changes in
+/// `action`. Returns the program's predicted exit status.
 pub fn use_tool(
     interpreter: &mut Interpreter,
     action: &mut Action,
@@ -95,8 +95,8 @@ pub fn harmless(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     interpreter.actions.push(Action { is_modelled: true, ..action });
 }
 
-/// Records the pending redirects as an action of their own, when there is no single program to attach them to, as in
-/// `{ a; b; } > log`. Redirects that touch no file, such as `> /dev/null`, are dropped.
+/// Records the current command's redirects as an action of their own, when there is no single program to attach them
+/// to, as in `{ a; b; } > log`. Redirects that touch no file, such as `> /dev/null`, are dropped.
 pub fn flush_redirects(interpreter: &mut Interpreter) {
     let matters = |path: &PathBuf| {
         !["/dev/null", "/dev/stdout", "/dev/stderr"].iter().any(|sink| path.as_os_str() == *sink)
@@ -110,8 +110,8 @@ pub fn flush_redirects(interpreter: &mut Interpreter) {
     }
 }
 
-/// Simulates a write to `file`, and attaches it to the next action as if it were a redirect. This serves options such
-/// as `time -o FILE`, and the redirects of PowerShell and cmd.
+/// Simulates a write to `file`, and attaches it to the next action as if it were a redirect. Options such as
+/// `time -o FILE`, and the redirects of PowerShell and cmd, are simulated with this.
 pub fn write_as_redirect(interpreter: &mut Interpreter, name: &str, file: Option<&Arg>, writing: WriteMode) {
     let Some(file) = file else { return };
     let mut action = start_action(interpreter, Vec::new());

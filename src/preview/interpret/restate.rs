@@ -1,7 +1,7 @@
 //! Restates a PowerShell or cmd command as the Unix command that has the same effect on files. For example,
 //! `Remove-Item -Recurse a` becomes `rm -r -- a`.
 //!
-//! This lets the models of Unix programs, and all of the policy's rules, serve PowerShell and cmd too.
+//! The predictions for Unix programs, and all of the policy's rules, then apply to PowerShell and cmd too.
 
 use std::mem;
 use std::path::Path;
@@ -56,6 +56,7 @@ pub fn make_missing_folder(interpreter: &mut Interpreter, folder: &Arg) {
     }
 }
 
+/// Returns whether `action` may write to a Windows drive that is not mounted on this system.
 fn reaches_missing_drive(action: &Action) -> bool {
     let operands = action.argv.iter().skip(1).filter(|arg| !arg.bytes().starts_with(b"-"));
     let mut paths = operands.map(|arg| action.cwd.as_deref().unwrap_or(Path::new("")).join(&arg.text));

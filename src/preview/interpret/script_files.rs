@@ -82,7 +82,7 @@ pub fn is_hidden_in_home(process: &Process<'_>, path: &Path) -> bool {
 }
 
 /// Records `argv` as a program with unknown effects, and then runs `work`, which simulates the script at `path`. The
-/// script's actions get that program as their runner. Returns whether the script was simulated to its end.
+/// `runner` field of the script's actions refers to that program. Returns whether the script was simulated to its end.
 pub fn within_script(
     interpreter: &mut Interpreter,
     argv: Vec<Arg>,

@@ -93,7 +93,7 @@ pub struct Shell {
     /// Whether the last command succeeded.
     pub status: Status,
     /// Whether `status` follows from the command's text alone, as for `[ a = b ]`, and not from a prediction about the
-    /// disk or a program. A branch that a definite status skips is not shown to the policy.
+    /// disk or a program. A branch that such a status skips can never run, so the policy does not judge it.
     pub is_status_definite: bool,
     pub flow: Flow,
     /// Whether the shell has exited on some branch, so that its final exit status is unknown.
@@ -159,15 +159,16 @@ impl Shell {
         self.functions.mark_maybe_unset();
     }
 
-    /// Makes the variables unknown, after code that could have set any of them. That code is assumed to leave `HOME`,
-    /// `PWD` and `IFS` alone.
+    /// Makes all variables unknown, after code that could have set any of them, such as an `eval` of unknown text. That
+    /// code is assumed to leave `HOME`, `PWD` and `IFS` alone.
     pub fn forget_variables(&mut self) {
         Rc::make_mut(&mut self.variables).retain(|name, _| ["HOME", "PWD", "IFS", "~"].contains(&&**name));
         self.powershell.forget();
         self.has_unlisted_variables = true;
     }
 
-    /// Returns the variable `name`. If it has not been assigned, the result is unset or has an unknown value.
+    /// Returns the variable `name`. A variable that the simulation has not seen counts as unset, or as unknown if bash
+    /// or unknown code may have set it.
     pub fn variable(&self, name: &str) -> Variable {
         if let Some(variable) = self.variables.get(name) {
             return variable.clone();
@@ -312,6 +313,7 @@ impl Shell {
         MatchOptions { extended: true, ignore_case: false, utf8 }
     }
 
+    /// Returns whether the variables, the positional parameters and the current folder are the same as in `other`.
     pub fn has_same_values(&self, other: &Self) -> bool {
         self.variables == other.variables
             && self.powershell == other.powershell

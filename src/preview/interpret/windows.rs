@@ -33,7 +33,7 @@ pub fn path_arg(path: &Path) -> Arg {
 }
 
 /// Converts a Windows path to the form that the simulated disk uses. Backslashes become slashes, and a drive letter
-/// becomes its location on this system, such as `/mnt/c` under WSL.
+/// becomes the drive's mount point on this system, such as `/mnt/c` under WSL.
 pub fn local_path(path: &Arg) -> Arg {
     let text = path.lossy().replace('\\', "/");
     let text = if cfg!(windows) && !text.starts_with("//?/") { without_trailing_dots(&text) } else { text };

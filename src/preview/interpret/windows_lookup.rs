@@ -92,7 +92,8 @@ pub fn exists(process: &mut Process<'_>, path: &Arg) -> Option<bool> {
     (place.exists() || !is_on_missing_drive(&place.path)).then(|| place.exists())
 }
 
-/// Changes to `folder`. If this system lacks the folder's drive, the change is assumed to succeed.
+/// Changes to `folder`. If the folder is on a Windows drive that is not mounted on this system, the change is assumed
+/// to succeed.
 pub fn change_folder(process: &mut Process<'_>, folder: &Arg) {
     let mut status = folders::go_to(process, folder, PathMode::Logical);
     if process.shell.attempted_folder.as_ref().is_some_and(|folder| is_on_missing_drive(&folder.physical)) {

@@ -1,6 +1,6 @@
 //! Reads justfiles: recipes with their dependencies, parameters and aliases, and variables that are plain text.
 //!
-//! The top of `programs/options.rs` explains lists of option names, as in `options.only("f d")`.
+//! `options.only("f d")` asks whether no option was given other than `-f` and `-d`.
 
 use std::collections::{HashMap, HashSet};
 
@@ -68,8 +68,8 @@ pub fn read(runner: &str, args: &[Arg], environment: &RunnerEnvironment<'_>) -> 
     Some(Recipe { folder, lines, ..Recipe::default() })
 }
 
-/// Returns the text of an expression that is a plain quoted string, and the placeholder for an unknown value
-/// otherwise.
+/// Returns the text of an expression that is a plain quoted string, and otherwise [`UNKNOWN`], the placeholder for an
+/// unknown value.
 fn literal(expression: &str) -> String {
     let inside = |quote: char| {
         let text = expression.strip_prefix(quote)?.strip_suffix(quote)?;

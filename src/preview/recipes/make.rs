@@ -3,7 +3,7 @@
 //! The value of a function such as `$(shell …)` is unknown, and pattern rules are skipped. A target that exists as a
 //! file is skipped too, since only `make` can tell whether it is out of date.
 //!
-//! The top of `programs/options.rs` explains lists of option names, as in `options.has("n q t v h")`.
+//! `options.has("n q")` asks whether `-n` or `-q` was given.
 
 use std::cell::Cell;
 use std::collections::{HashMap, HashSet};
@@ -99,8 +99,8 @@ pub fn read(runner: &str, args: &[Arg], environment: &RunnerEnvironment<'_>) -> 
     Some(Recipe { folder, lines, products })
 }
 
-/// Returns a value from the command line or the environment with each `$` doubled, so that expanding it changes
-/// nothing.
+/// Returns a value from the command line or the environment with each `$` doubled, so that expanding the result gives
+/// the original value.
 fn escaped(value: &Arg) -> String {
     spliced(value).replace('$', "$$")
 }
@@ -284,6 +284,8 @@ impl Makefile<'_> {
         expanded + rest
     }
 
+    /// Returns the expanded value of the reference `$(name)`. `target` is the target whose recipe contains the
+    /// reference.
     fn value_of(&self, name: &str, target: Option<&str>, depth: usize) -> String {
         if let Some(value) = self.overrides.get(name).or(self.variables.get(name)) {
             return self.expand(value, target, depth);

@@ -16,8 +16,8 @@ use super::Arg;
 pub const UNKNOWN_VARIABLE: &str = "UNKNOWN_IN_RECIPE";
 const UNKNOWN: &str = "${UNKNOWN_IN_RECIPE}";
 
-/// The most lines of a recipe that are followed. A generated Makefile has thousands, and none of them would
-/// interest a person.
+/// The most lines of a recipe that are simulated. A generated Makefile has thousands, which would only bury the
+/// preview.
 const MAX_LINES: usize = 200;
 
 /// The shell lines that one call of a task runner such as `make` would run.

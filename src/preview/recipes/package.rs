@@ -1,6 +1,6 @@
 //! Reads the `scripts` of a package.json.
 //!
-//! The top of `programs/options.rs` explains lists of option names, as in `options.has("help F r")`.
+//! `options.has("help r")` asks whether `--help` or `-r` was given.
 
 use std::collections::HashMap;
 

@@ -1,6 +1,6 @@
-//! Models of `tar`, and of `gzip` and the other compressors.
+//! Predicts what `tar`, `gzip` and the other compressors do to files.
 //!
-//! The top of `programs/options.rs` explains lists of option names, as in `options.has("c t l")`.
+//! `options.has("c t")` asks whether `-c` or `-t` was given.
 
 use std::fs::File;
 use std::ops::Range;
@@ -70,6 +70,7 @@ fn with_dashes(args: &[Arg]) -> Vec<Arg> {
     [&dashed, rest].concat()
 }
 
+/// Predicts the extraction of the member `name` into `folder`. With `keeps_old`, an existing file is left as it is.
 fn extract(tool: &mut ToolRun<'_>, folder: &Arg, name: &[u8], kind: Kind, keeps_old: bool) {
     let path = Arg::join([folder, &Arg::new(name.strip_suffix(b"/").unwrap_or(name))], b"/");
     path.parent().inspect(|parent| tool.create_folders(parent));
@@ -117,7 +118,7 @@ fn members(tool: &mut ToolRun<'_>, archive: &Arg) -> Option<Vec<(Vec<u8>, Kind)>
                 b'2' => Kind::Link,
                 _ => Kind::File,
             };
-            // Members whose names lead out of the folder are left out, since tar refuses to extract them.
+            // Members with `..` in their names are skipped, since tar refuses to extract them.
             if !name.split(|&byte| byte == b'/').any(|part| part == b"..") {
                 members.push((name, kind));
             }
@@ -127,6 +128,7 @@ fn members(tool: &mut ToolRun<'_>, archive: &Arg) -> Option<Vec<(Vec<u8>, Kind)>
     None
 }
 
+/// Predicts `gzip`, `bzip2`, `xz`, `zstd` and their decompressors, which write a new file beside each operand.
 pub fn compress(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("c t l") {

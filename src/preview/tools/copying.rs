@@ -1,6 +1,6 @@
-//! Models of `mv`, `cp`, `install` and `ln`, which all name their destination in the same way.
+//! Predicts `mv`, `cp`, `install` and `ln`, which all name their destination in the same way.
 //!
-//! The top of `programs/options.rs` explains lists of option names, as in `options.has("r a")`.
+//! `options.has("r a")` asks whether `-r` or `-a` was given.
 
 use std::ffi::OsStr;
 
@@ -11,8 +11,8 @@ use crate::platform::bytes::OsStrExt;
 use crate::preview::disk::{Kind, Place, Symlink, is_device};
 use crate::preview::{Arg, Options};
 
-/// Pairs each source with the path that it goes to. `follows` says whether a destination that is a symlink to a
-/// folder counts as that folder.
+/// Pairs each source with the path that it goes to. `symlink` says whether a destination that is a symlink to a folder
+/// counts as that folder.
 fn pairs(tool: &mut ToolRun<'_>, options: &Options, symlink: Symlink) -> Vec<(Arg, Arg)> {
     let (target, sources) = match (options.value("t"), options.operands.split_last()) {
         (Some(target), _) => (target, &options.operands[..]),
@@ -152,8 +152,8 @@ fn change_of_case(tool: &mut ToolRun<'_>, from: &Place, target: &Arg) -> Option<
     is_respelt.then(|| Place { path: from.path.with_file_name(new), kind: None, has_parent: true })
 }
 
-/// Records that `target` is overwritten, for a source that is unknown or missing. An earlier program may yet create
-/// the source.
+/// Records that `target` is overwritten although the source is unknown or missing. A missing source counts only if an
+/// earlier program with unknown effects may have created it.
 fn overwrite_with_unknown(tool: &mut ToolRun<'_>, options: &Options, target: &Arg) {
     if tool.status == Some(false) || options.has("n") {
         return;
@@ -199,8 +199,8 @@ pub fn cp(tool: &mut ToolRun<'_>, args: &[Arg]) {
     }
 }
 
-/// Copies one entry. If it is a folder that is merged into another, this returns the pairs that remain to be
-/// copied.
+/// Copies one file or folder. If a folder is merged into an existing folder, this returns the source and destination of
+/// each of its entries, which remain to be copied.
 fn copy_one(tool: &mut ToolRun<'_>, options: &Options, from: &Place, to: Place) -> Vec<(Place, Place)> {
     let Some(to) = apply_overwrite_options(tool, options, from, to) else { return Vec::new() };
     let is_plain = from.kind == Some(Kind::File) || from.kind == Some(Kind::Special) && !options.has("r a");

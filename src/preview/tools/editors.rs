@@ -1,6 +1,6 @@
-//! Models of programs that write a stream or an edit into a file, such as `tee`, `sed -i` and `curl -o`.
+//! Predicts the programs that write a stream or an edit into a file, such as `tee`, `sed -i` and `curl -o`.
 //!
-//! The top of `programs/options.rs` explains lists of option names, as in `options.has("e f")`.
+//! `options.has("e f")` asks whether `-e` or `-f` was given.
 
 use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
@@ -57,8 +57,8 @@ pub fn sed(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     let mut operands = &options.operands[..];
     let mut suffix = options.value("i");
-    // BSD's sed takes the suffix of `-i` as a separate argument. If reading the command that way would leave no file
-    // to edit, it is read as GNU's sed reads it, since that may be the sed on PATH.
+    // BSD's sed takes the suffix of `-i` as a separate argument. If that would leave no file to edit, the command is
+    // read by the rules of GNU's sed, which may be the sed on PATH.
     let leaves_a_file = operands.len() > if options.has("e f") { 1 } else { 2 };
     let is_suffix =
         |arg: &Arg| arg.text.is_empty() || (tool.is_bsd() && leaves_a_file && !arg.bytes().contains(&b'/'));
@@ -109,8 +109,8 @@ fn only_edits(script: &[u8]) -> Option<()> {
     Some(())
 }
 
-/// Predicts the in-place edits of `perl -i` and `ruby -i`. The action stays marked as not modelled, since the code
-/// may do anything else too.
+/// Predicts the in-place edits of `perl -i` and `ruby -i`. The code may do anything else too, so the list of changes is
+/// marked as incomplete.
 pub fn perl(tool: &mut ToolRun<'_>, args: &[Arg]) {
     let options = tool.options(args);
     if options.has("i") {

@@ -1,6 +1,6 @@
-//! Models of programs that delete or create the paths that they are given, or change their metadata.
+//! Predicts the programs that delete or create the paths that they are given, or change their metadata.
 //!
-//! The top of `programs/options.rs` explains lists of option names, as in `options.has("c h")`.
+//! `options.has("c h")` asks whether `-c` or `-h` was given.
 
 use super::{ToolRun, WriteMode};
 use crate::disk::change::ChangeKind;
@@ -161,8 +161,8 @@ pub fn change_metadata(tool: &mut ToolRun<'_>, args: &[Arg]) {
     }
 }
 
-/// Returns the entries of `folder` in reverse order, for a stack. The root folder is too big to walk, so it gives no
-/// entries and marks the preview as partial.
+/// Returns the entries of `folder` in reverse order, for a stack. `/` is too big to walk, so for `/` this returns
+/// nothing and marks the preview as partial.
 fn children(tool: &mut ToolRun<'_>, folder: &Place) -> Vec<Place> {
     if folder.path.parent().is_none() {
         tool.disk.budget.partial = true;

@@ -1,7 +1,7 @@
-//! Models of programs that only read, such as `ls` and `grep`. Their output is worked out, because it often names
-//! the files that a later program changes.
+//! Predicts the output of programs that only read, such as `ls` and `grep`. That output often names the files that a
+//! later program changes.
 //!
-//! The top of `programs/options.rs` explains lists of option names, as in `options.only("1 A d")`.
+//! `options.only("A d")` asks whether no option was given other than `-A` and `-d`.
 
 use super::ToolRun;
 use super::regex::{self, Flavor};
@@ -39,6 +39,7 @@ pub fn ls(tool: &mut ToolRun<'_>, args: &[Arg]) {
     }
 }
 
+/// Returns the names that `ls` would print, or `None` if they are unknown.
 fn list(tool: &mut ToolRun<'_>, options: &Options) -> Option<Vec<Vec<u8>>> {
     let here = [Arg::new(".")];
     let operands = if options.operands.is_empty() { &here } else { &options.operands[..] };

@@ -1,4 +1,4 @@
-//! Models of programs whose output follows from their arguments alone, such as `echo` and `seq`.
+//! Predicts the programs whose output follows from their arguments alone, such as `echo` and `seq`.
 
 use super::ToolRun;
 use crate::preview::{Arg, Options};

@@ -1,6 +1,6 @@
-//! The model of what git does to the files of a work tree. git's own records in `.git` are not predicted.
+//! Predicts what git does to the files of a work tree. git's own records in `.git` are not predicted.
 //!
-//! The top of `programs/options.rs` explains lists of option names, as in `options.has("n cached")`.
+//! `options.has("n cached")` asks whether `-n` or `--cached` was given.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -59,7 +59,7 @@ pub fn git(tool: &mut ToolRun<'_>, args: &[Arg]) {
     {
         git.tool.note(format!("git {name} of files that could not be listed"));
     }
-    // `--merge` and `--recurse-submodules` change files that the model does not list.
+    // `--merge` and `--recurse-submodules` change files that are not listed.
     let is_plain = !options.has("m merge recurse-submodules");
     let discards = ["reset", "checkout", "switch", "restore", "clean", "rm", "worktree"].contains(&name);
     tool.action.lists_discards = tool.touches_disk && discards && is_plain && tool.action.unknown.is_empty();
@@ -135,6 +135,8 @@ impl Git<'_, '_> {
         }
     }
 
+    /// Returns the repository of the working folder, limited to `paths`. Returns `None` if it or one of the paths is
+    /// unknown.
     fn repository(&mut self, paths: &[Arg]) -> Option<Repository> {
         let paths = paths.iter().map(|path| path.known.then(|| path.text.clone())).collect::<Option<_>>()?;
         if self.is_redirected {
@@ -145,6 +147,7 @@ impl Git<'_, '_> {
         Some(repository.limited_to(paths, self.path_syntax).with_cache(&self.tool.disk.resized_files))
     }
 
+    /// Predicts `git checkout` or `git switch`. Only the forms that discard changes list any files.
     fn checkout(&mut self, subcommand: &str, options: &Options) -> Option<()> {
         let operands = &options.operands[..];
         let is_path = |arg: &Arg| arg.bytes().contains(&b'*') || arg.bytes().starts_with(b":");
@@ -203,6 +206,8 @@ impl Git<'_, '_> {
         Some(())
     }
 
+    /// Returns the files at or below `paths` that differ from the commit `source` or the index, each with whether it
+    /// exists there.
     fn differences(&mut self, source: Option<&Arg>, paths: &[Arg]) -> Option<BTreeMap<PathBuf, bool>> {
         source.is_none_or(|source| source.known).then_some(())?;
         self.repository(paths)?.differences(source.map(|source| source.text.as_os_str()))

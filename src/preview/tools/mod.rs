@@ -30,6 +30,7 @@ pub fn is_system_program(program: &Arg) -> bool {
     folders.iter().any(|known| Some(known.as_bytes()) == folder)
 }
 
+/// Returns the function that predicts what `program` does to files, if guard has one.
 pub fn model_of(program: &Arg) -> Option<Model> {
     reader(program.name()).or_else(|| writer(program.name())).filter(|_| is_system_program(program))
 }
@@ -45,8 +46,8 @@ pub fn may_write(name: &str) -> bool {
         || programs::find(name).usual_name() == "find"
 }
 
-/// Returns whether the program in `argv` changes the files that its operands name, so that the predicted changes
-/// depend on them.
+/// Returns whether the program in `argv` changes the files that its operands name, so that the predicted changes depend
+/// on those operands.
 pub fn changes_operands(argv: &[Arg]) -> bool {
     let Some((program, args)) = argv.split_first() else { return false };
     let row = programs::find(program.name());

@@ -1,6 +1,6 @@
-//! The model of `rsync` between folders on this machine.
+//! Predicts an `rsync` between folders on this machine.
 //!
-//! The top of `programs/options.rs` explains lists of option names, as in `options.has("a r")`.
+//! `options.has("a r")` asks whether `-a` or `-r` was given.
 
 use std::ffi::OsStr;
 
@@ -14,7 +14,7 @@ use crate::text::pattern::Pattern;
 
 /// The options that make rsync delete the destination's extra files.
 const DELETES: &str = "delete del delete-before delete-during delete-delay delete-after";
-/// The options that the model handles, or that make no difference to which files change.
+/// The options whose effects are predicted, or that make no difference to which files change.
 const MODELLED_OPTIONS: &str = "a r l t p o g D A X H S W P u c I v q z h i e exclude partial progress stats info bwlimit \
     timeout out-format numeric-ids inplace ignore-existing remove-source-files force delete del delete-before \
     delete-during delete-delay delete-after";
@@ -111,8 +111,8 @@ impl Transfer<'_> {
         })
     }
 
-    /// Predicts the transfer of one entry. For a folder, it returns the pairs that remain to be sent from inside
-    /// it.
+    /// Predicts the transfer of one entry. For a folder, this returns the source and destination of each entry that
+    /// remains to be sent. `at_top` says whether `from` is the top of the transfer.
     fn send(&self, tool: &mut ToolRun<'_>, from: &Place, mut to: Place, at_top: bool) -> Vec<(Place, Place)> {
         let options = self.options;
         if !to.has_parent

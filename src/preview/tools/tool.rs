@@ -1,4 +1,4 @@
-//! Defines [`ToolRun`], through which the model of a program looks paths up and changes them.
+//! Defines [`ToolRun`], through which a *model*, the function that predicts a program, looks paths up and changes them.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -30,7 +30,8 @@ pub enum WriteMode {
 /// disk and listed in the program's action.
 pub struct ToolRun<'a> {
     pub name: &'a str,
-    /// Whether the program is expected to run, and on this machine. If not, every lookup of a path finds nothing.
+    /// Whether the program acts on the simulated disk. It does not if it is remote, if it is predicted not to run, or
+    /// if the disk may not be read. Every lookup of a path then finds nothing.
     pub touches_disk: bool,
     pub cwd: Option<PathBuf>,
     pub disk: &'a mut Disk,
@@ -43,7 +44,8 @@ pub struct ToolRun<'a> {
     pub reads_input: bool,
     /// The number of paths that the program has looked up.
     pub lookup_count: usize,
-    /// Whether anything reads the program's output. If not, a model may skip working it out.
+    /// Whether the program's output can affect which files change, as in `rm $(ls)`. If not, a model may skip working
+    /// it out.
     pub wants_output: bool,
     /// What the program prints, or `None` if that is not known.
     pub output: Option<Vec<u8>>,
@@ -76,7 +78,8 @@ impl<'a> ToolRun<'a> {
         on_a_mac && !self.name.starts_with('g') && !holds("PATH", "/gnubin")
     }
 
-    /// Adds a description of a change that cannot be listed to the action, and makes the exit status unknown.
+    /// Adds `unknown`, which describes a change that cannot be listed, to the action, and makes the exit status
+    /// unknown.
     pub fn note(&mut self, unknown: String) {
         const MAX_NOTES: usize = 100;
         self.status = None;
@@ -88,7 +91,8 @@ impl<'a> ToolRun<'a> {
         }
     }
 
-    /// Notes a change that cannot be listed, as the program's name, `relation` and `arg`: "rm of $(cat list)".
+    /// Notes a change that cannot be listed. The note consists of the program's name, `relation` and `arg`, as in "rm
+    /// of $(cat list)".
     pub fn note_about(&mut self, relation: &str, arg: &Arg) {
         let relation = if self.name == "redirect" { "to" } else { relation };
         let text: String =
@@ -108,8 +112,7 @@ impl<'a> ToolRun<'a> {
         self.touches_disk && (self.lookup_count <= FREE_LOOKUPS || self.disk.budget.spend_late())
     }
 
-    /// Resolves a path that the program only reads. `follow` says whether to follow a symlink in its last part.
-    /// Returns `None` if the path is unknown.
+    /// Resolves a path that the program only reads. Returns `None` if the path is unknown.
     pub fn peek(&mut self, arg: &Arg, symlink: Symlink) -> Option<Place> {
         let name = arg.value()?;
         if !self.count_lookup() {
@@ -118,8 +121,8 @@ impl<'a> ToolRun<'a> {
         self.disk.locate(self.cwd.as_deref(), name, symlink)
     }
 
-    /// Resolves a path that the program will change. `follow` says whether to follow a symlink in its last part. If
-    /// the path is unknown, it notes an unknown change and returns `None`.
+    /// Resolves a path that the program will change. If the path is unknown, this notes an unknown change and returns
+    /// `None`.
     pub fn locate(&mut self, arg: &Arg, symlink: Symlink) -> Option<Place> {
         if !self.count_lookup() {
             self.status = None;
@@ -270,6 +273,7 @@ impl<'a> ToolRun<'a> {
         self.write_at(&place, writing);
     }
 
+    /// Records a write to `place`, which creates a missing file. A write to a device changes no file.
     pub fn write_at(&mut self, place: &Place, writing: WriteMode) {
         match (place.kind, writing) {
             _ if is_device(&place.path) => {}

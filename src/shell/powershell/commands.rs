@@ -63,6 +63,7 @@ fn pipeline_from(first: Stage, reader: &mut Reader<'_>) -> Parsed<Vec<Stage>> {
     }
 }
 
+/// Reads one stage of a pipeline, which is an expression or a command, with its redirects.
 fn stage(reader: &mut Reader<'_>) -> Parsed<Stage> {
     reader.count_token()?;
     let (start, mut redirects) = (reader.at, Vec::new());

@@ -24,7 +24,7 @@ pub enum Comma {
 /// How tightly a binary operator binds, from the loosest to the tightest.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Precedence {
-    /// A level below that of every operator.
+    /// A precedence below that of every operator, with which a whole expression is read.
     Lowest,
     Logical,
     Bitwise,
@@ -118,6 +118,7 @@ fn binary_operator(reader: &mut Reader<'_>) -> Option<(String, Precedence)> {
     (!reader.rest().starts_with(['=', '>'])).then_some((operator, precedence))
 }
 
+/// Reads one operand with its prefix operators, or several with commas between them if `comma` allows that.
 fn list(reader: &mut Reader<'_>, comma: Comma) -> Parsed<Expression> {
     let mut items = vec![unary(reader)?];
     reader.skip_blanks();
@@ -129,6 +130,8 @@ fn list(reader: &mut Reader<'_>, comma: Comma) -> Parsed<Expression> {
     Ok(if items.len() == 1 { items.remove(0) } else { Expression::List(items) })
 }
 
+/// Reads a prefix operator such as `-not` or `++`, and returns its name. After `None`, the caller must reset the
+/// reader's position.
 fn unary_operator(reader: &mut Reader<'_>) -> Option<String> {
     if let Some(sign) = ["++", "--", "+", "!", ","].into_iter().find(|sign| reader.accept(sign)) {
         let is_word = sign == "--" && !reader.rest().trim_start().starts_with('$');
@@ -245,6 +248,7 @@ pub fn operand(reader: &mut Reader<'_>) -> Parsed<Expression> {
     accessors(value, start, reader)
 }
 
+/// Reads a literal, a variable or a bracketed construct, without any members or indices after it.
 fn primary(reader: &mut Reader<'_>) -> Parsed<Expression> {
     Ok(if reader.accept("(") || reader.accept("$(") {
         Expression::Group(statements::until(reader, ")")?)
@@ -339,6 +343,7 @@ fn accessors(target: Expression, start: usize, reader: &mut Reader<'_>) -> Parse
     }
 }
 
+/// Reads the name after a `.` or `::`, and the arguments if the member is a method.
 fn member(reader: &mut Reader<'_>) -> Parsed<Accessor> {
     let name = match reader.take_while(is_name_letter) {
         "" => primary(reader)?,

@@ -5,7 +5,7 @@
 //!
 //! Four files import each other, because the grammar is recursive: `statements` contain `commands`, commands contain
 //! `expressions` and `strings`, and both of those can contain statements again, as in `$(…)`. The other two files,
-//! `reader` and `syntax`, import none of the four and must stay outside that circle.
+//! `reader` and `syntax`, import none of the four and must stay outside that cycle.
 
 mod commands;
 mod expressions;

@@ -163,6 +163,7 @@ impl<'a> Reader<'a> {
         self.peek().is_none_or(|letter| is_line_end(letter) || ";)}".contains(letter))
     }
 
+    /// Counts one token, and fails if the text has more than [`MAX_TOKENS`].
     pub fn count_token(&mut self) -> Parsed<()> {
         self.tokens += 1;
         if self.tokens > MAX_TOKENS { Err(ParseError::TooManyTokens) } else { Ok(()) }

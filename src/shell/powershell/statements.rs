@@ -105,7 +105,7 @@ pub fn statement(reader: &mut Reader<'_>) -> Parsed<Statement> {
     }
 }
 
-/// Returns a statement that says that each of `handlers` may or may not run. It is a `try` with an empty body.
+/// Builds a statement in which each of `handlers` may or may not run: a `try` with an empty body.
 fn may_run(handlers: Vec<Block>) -> Statement {
     Statement::Try { body: Vec::new(), handlers, finally: Vec::new() }
 }
@@ -153,8 +153,8 @@ fn for_loop(reader: &mut Reader<'_>) -> Parsed<Statement> {
     Ok(Statement::Loop { start, condition, step, body: braced(reader)? })
 }
 
-/// Reads a `do` loop. Its condition is stored as a step, so the preview treats it as a loop that may end after any
-/// iteration.
+/// Reads a `do` loop. The condition is stored in the loop's `step`, which leaves the loop with no condition. The
+/// preview then assumes that the loop may end after any iteration.
 fn do_loop(reader: &mut Reader<'_>) -> Parsed<Statement> {
     let body = braced(reader)?;
     if !reader.accept_keyword("while") && !reader.accept_keyword("until") {
@@ -171,7 +171,7 @@ fn switch(reader: &mut Reader<'_>) -> Parsed<Statement> {
         let reads_file = reader.take_while(is_name_letter).starts_with(['f', 'F']);
         reader.skip_lines();
         if reads_file {
-            // The lines of a `-File` are not known, which an empty subject expresses.
+            // `switch -File` tests the lines of a file. They are unknown, and an empty `subject` says so.
             subject = Some(commands::value(reader).map(|_| Vec::new())?);
             reader.skip_lines();
         }

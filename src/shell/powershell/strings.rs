@@ -117,10 +117,12 @@ pub fn string(reader: &mut Reader<'_>) -> Parsed<Option<Expression>> {
     Ok(Some(Expression::Interpolated(parts.expressions)))
 }
 
+/// Reads the next piece of a string into `parts`. `expands` is set for a string in double quotes.
 fn take_inside(reader: &mut Reader<'_>, expands: bool, parts: &mut Parts) -> Parsed<()> {
     if expands { parts.take_expanding(reader) } else { parts.take_literal(reader) }
 }
 
+/// Reads a string in single or double quotes into `parts`.
 fn quoted(reader: &mut Reader<'_>, parts: &mut Parts) -> Parsed<()> {
     let expands = reader.take().is_some_and(is_double_quote);
     let is_own_quote = if expands { is_double_quote } else { is_single_quote };

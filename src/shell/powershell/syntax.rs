@@ -1,6 +1,6 @@
 //! PowerShell's syntax tree. Names of variables, types and operators are in lower case.
 //!
-//! A chain of operators, members or pipes is stored as a flat list, so the tree is only as deep as the text's brackets.
+//! A chain of operators, members or pipes is stored as a flat list, so the tree is only as deep as the brackets nest.
 
 use std::rc::Rc;
 
@@ -56,7 +56,7 @@ pub enum Statement {
         handlers: Vec<Block>,
         finally: Block,
     },
-    /// A jump and its value, as in `return $x`.
+    /// A `break`, `continue`, `return`, `exit` or `throw`, with any value, as in `return $x`.
     Jump(Jump, Option<Box<Statement>>),
 }
 

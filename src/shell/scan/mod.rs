@@ -1,4 +1,5 @@
-//! Scans bash text into an [`Outline`] for [`grammar`] to parse, and enforces the limits on size and nesting.
+//! Scans bash text into an [`Outline`], which is the script with each complex word replaced by a placeholder, for
+//! [`grammar`] to parse. The scanner also enforces the limits on size and nesting.
 
 mod words;
 
@@ -91,6 +92,7 @@ impl<'a> Scanner<'a> {
         if self.usage.tokens > MAX_TOKENS { Err(ParseError::TooManyTokens) } else { Ok(()) }
     }
 
+    /// Counts `bytes` that are scanned a second time, and fails if the total exceeds [`MAX_REREAD_BYTES`].
     fn count_reread(&mut self, bytes: usize) -> Result<()> {
         self.usage.reread_bytes += bytes;
         if self.usage.reread_bytes > MAX_REREAD_BYTES { Err(ParseError::TooDeep) } else { Ok(()) }
@@ -153,7 +155,8 @@ impl<'a> Scanner<'a> {
                 starts_command =
                     track_keyword(&plain, starts_command, &mut open) || previous_word == b"function";
                 previous_word = plain;
-                // rable must not interpret a regex, however plain it looks.
+                // A regex always gets a placeholder, so that the `rable` parser cannot take it for a keyword or an
+                // operator.
                 if is_regex { outline.push_placeholder(word) } else { outline.push_word(word) }
             } else {
                 let operators = [";;&", ";;", ";&", "<<<", ">&", "<&", ">|", "&>"];
@@ -188,7 +191,7 @@ impl<'a> Scanner<'a> {
         grammar::parse(outline, self.depth.levels)
     }
 
-    /// Skips blanks, line continuations and a comment. A run of blanks becomes one space in the outline.
+    /// Skips blanks, line continuations and a comment. Consecutive blanks become one space in the outline.
     fn skip_blanks(&mut self, outline: &mut Outline) {
         while self.eat(b" ") || self.eat(b"\t") || self.eat(b"\\\n") {
             if !outline.text.ends_with(' ') {

@@ -113,8 +113,8 @@ pub fn read_word(scanner: &mut Scanner<'_>, context: Context) -> Result<Word> {
     if depth > 0 { Err(unclosed("(")) } else { Ok(word) }
 }
 
-/// Returns whether `word` and the `(` that comes next are a negated subshell, `!(…)`. They are at the start of a
-/// command, and anywhere else they begin a glob pattern.
+/// Returns whether `word` and the `(` that comes next are a negated subshell, `!(…)`. That is so only at the start of a
+/// command. Anywhere else, `!(` begins a glob pattern.
 fn is_negated_subshell(scanner: &Scanner<'_>, word: &Word) -> bool {
     if !matches!(&word[..], [Part::Bare(text)] if text == b"!") {
         return false;
@@ -149,6 +149,7 @@ fn double_quoted(scanner: &mut Scanner<'_>) -> Result<Part> {
     enclosed(scanner, Context::DoubleQuotes, "\"", b"\"").map(Part::DoubleQuoted)
 }
 
+/// Reads a command substitution in backticks. `in_quotes` says whether it is inside double quotes.
 fn backticks(scanner: &mut Scanner<'_>, in_quotes: bool) -> Result<Part> {
     let start = scanner.at;
     let mut bytes = quoted_text(scanner, b'`', Backslash::Escapes)?.iter().copied().peekable();

@@ -22,8 +22,9 @@ pub fn chain(interpreter: &mut Interpreter, first: &Command, links: &[(ChainOper
     }
 }
 
-/// Simulates consecutive links that have the same operator. Each command runs only if the status before it is `wanted`,
-/// which is true for `&&`. `ends_chain` says whether these links are the last of their chain.
+/// Simulates consecutive commands of a chain that all follow the same `operator`, such as `b` and `c` in
+/// `a && b && c || d`. `ends_chain` says whether they are the last of their chain, whose final command alone can
+/// trigger `set -e`.
 fn run_links(
     interpreter: &mut Interpreter,
     operator: ChainOperator,
@@ -44,7 +45,7 @@ fn run_links(
         index += 1;
     }
     let rest = |interpreter: &mut Interpreter| {
-        // This merges the states of all the branches on which the chain stops early.
+        // `stopped` is the merged state of all the branches on which the chain stops early.
         let mut stopped: Option<Shell> = None;
         for index in index..links.len() {
             if interpreter.shell.flow != Flow::Next || interpreter.limits.is_halted() {

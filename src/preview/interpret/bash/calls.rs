@@ -19,7 +19,8 @@ const KERNEL_NAME: Option<&str> = match () {
     () => None,
 };
 
-/// A recursive call is not simulated if more than this many uncertain branches lie between it and the first call.
+/// A recursive call is not simulated if more than this many branches with unknown conditions lie between it and the
+/// function's outermost call.
 const MAX_UNCERTAIN_RECURSION: usize = 3;
 
 /// Simulates the function, builtin or program that `argv` names. If the name may mean several, each is simulated.
@@ -65,6 +66,8 @@ fn call_any_of(
     });
 }
 
+/// Simulates one call of a function with this `body`. A fork bomb or endless recursion is recorded as an unknown
+/// program instead.
 fn call_function(interpreter: &mut Interpreter, body: &Command, mut argv: Vec<Arg>) {
     let name = argv[0].bytes().to_vec();
     let context = &interpreter.context;

@@ -19,6 +19,7 @@ pub fn test(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     record::harmless(interpreter, argv);
 }
 
+/// Evaluates the arguments of `test`. Returns `None` if the result is unknown, as it is with `-a` and `-o`.
 fn evaluate(process: &mut Process<'_>, args: &[Arg]) -> Status {
     match args {
         [] => Some(false),

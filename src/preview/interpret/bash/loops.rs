@@ -7,8 +7,8 @@ use crate::preview::interpret::flow::Flow;
 use crate::preview::interpret::{Interpreter, control};
 use crate::shell::{Command, Word};
 
-/// Simulates a `for` or `select` loop. Known items are run one by one. An unknown item may represent any number of
-/// items, so its iteration is approximated.
+/// Simulates a `for` or `select` loop. Known items are run one by one. An unknown item, such as `$(cat list)`, may
+/// expand to any number of items, so the body is simulated as running any number of times.
 pub fn for_loop(interpreter: &mut Interpreter, name: &str, words: &[Word], body: &Command, select: bool) {
     let items = Expander::new(interpreter).words(words);
     let first_jump = interpreter.pending_jumps.len();
@@ -32,8 +32,8 @@ pub fn for_loop(interpreter: &mut Interpreter, name: &str, words: &[Word], body:
     control::leave_loop(interpreter, first_jump);
 }
 
-/// Simulates a loop with a condition. Iterations are run one by one while the condition is known, and the rest are
-/// approximated.
+/// Simulates a loop with a condition. Iterations are run one by one while the condition is known, and after that the
+/// body is simulated as running any number of times.
 pub fn while_loop(interpreter: &mut Interpreter, condition: &Command, body: &Command, step: Option<&Word>) {
     let first_jump = interpreter.pending_jumps.len();
     let round = |interpreter: &mut Interpreter| {
@@ -49,14 +49,14 @@ pub fn while_loop(interpreter: &mut Interpreter, condition: &Command, body: &Com
             break;
         }
         if interpreter.shell.status == Some(false) {
-            // The body is predicted never to run, so it is recorded as a ruled-out branch.
+            // The body is predicted never to run, but its actions are recorded so that the policy still judges them.
             if count == 0 {
                 control::branch(interpreter, round, |_| {});
             }
             break;
         }
-        // If an uncertain `break` is pending and the condition consumes no known input, as in `while true`, the number
-        // of iterations is unknown.
+        // If an earlier iteration may have left by `break`, and the condition consumes no known input, as in
+        // `while true`, the number of iterations is unknown.
         let may_be_over = interpreter.pending_jumps.len() > first_jump && interpreter.input.read == read;
         if interpreter.shell.status.is_none()
             || may_be_over

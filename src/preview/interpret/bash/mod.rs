@@ -48,8 +48,8 @@ pub fn run(interpreter: &mut Interpreter, command: &Command) {
         interpreter.shell.forget_unchecked_cd();
         let functions = command.is_conditional().then(|| interpreter.shell.functions.clone());
         interpreter.nested(|interpreter| dispatch(interpreter, command));
-        // A function that is defined under a condition counts as possibly undefined, even if the condition
-        // seems certain. It could otherwise hide a program of the same name from the policy.
+        // A function that is defined under a condition counts as possibly undefined, even if the condition seems
+        // certain. The function could otherwise hide a program of the same name from the policy.
         if let Some(before) = functions {
             interpreter.shell.functions.merge(&before);
         }
@@ -133,6 +133,7 @@ fn exit_on_error(interpreter: &mut Interpreter) {
     }
 }
 
+/// Simulates each stage of a pipeline in a subshell, with the previous stage's output as its input.
 fn pipeline(interpreter: &mut Interpreter, stages: &[Command]) {
     let Some((last, earlier)) = stages.split_last() else { return };
     let last_consumer =

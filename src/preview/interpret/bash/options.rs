@@ -45,6 +45,7 @@ pub fn set_switches<'a>(shell: &mut Shell, mut args: &'a [Arg]) -> &'a [Arg] {
     args
 }
 
+/// Turns a shell option on or off by its name or letter. Options that do not affect a prediction are ignored.
 fn switch(shell: &mut Shell, name: &[u8], on: bool) {
     let options = &mut shell.options;
     *match name {

@@ -104,6 +104,7 @@ fn apply(interpreter: &mut Interpreter, redirect: &Redirect, saved: &mut SavedSt
     status == Some(true)
 }
 
+/// Applies a `< target` redirect, and returns whether the file exists.
 fn read_from(
     interpreter: &mut Interpreter,
     redirect: &Redirect,
@@ -121,6 +122,7 @@ fn read_from(
     exists
 }
 
+/// Makes `input` the standard input if `redirect` applies to descriptor 0, and keeps the old input in `saved`.
 fn set_input(process: &mut Process<'_>, redirect: &Redirect, input: Input, saved: &mut SavedStreams) {
     if redirect.descriptor == 0 {
         let outer = mem::replace(process.input, input);
@@ -128,6 +130,8 @@ fn set_input(process: &mut Process<'_>, redirect: &Redirect, input: Input, saved
     }
 }
 
+/// Starts to collect the standard output for `file` if `redirect` applies to descriptor 1, and keeps the old output in
+/// `saved`.
 fn set_output(
     process: &mut Process<'_>,
     redirect: &Redirect,
@@ -135,7 +139,8 @@ fn set_output(
     saved: &mut SavedStreams,
 ) {
     if redirect.descriptor == 1 {
-        // Output that goes to a file is collected if it is known, but is not worth a walk of the disk.
+        // Output that goes to a file is collected if it is known, but the disk is not walked to compute it, as for
+        // `find . > list`.
         let outer = mem::replace(process.output, Output { text: Some(Vec::new()), wanted: false });
         saved.output.get_or_insert(outer);
         saved.file = file;

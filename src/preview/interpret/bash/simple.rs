@@ -1,4 +1,5 @@
-//! Simulates bash's simple commands: expands their words, applies their assignments and redirects, and makes the call.
+//! Simulates bash's simple commands: expands their words, applies their assignments and redirects, and runs the
+//! function, builtin or program that they name.
 
 use super::expand::Expander;
 use super::{calls, redirect, variables};
@@ -105,6 +106,7 @@ fn declaration(expander: &mut Expander<'_>, words: &[Word]) -> Vec<Arg> {
     argv
 }
 
+/// Returns whether `program` is known to change no files, and no shell function may have replaced it.
 fn only_reads(shell: &Shell, program: &Arg) -> bool {
     !shell.functions.may_define(program) && tools::only_reads(program.name())
 }

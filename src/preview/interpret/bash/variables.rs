@@ -187,6 +187,7 @@ pub fn mapfile(process: &mut Process<'_>, args: &[Arg]) {
     set_named(process, options.operands.first().unwrap_or(&Arg::new("MAPFILE")), lines);
 }
 
+/// Returns the byte that ends a line for `read` or `mapfile`, or `None` if the value of `-d` is unknown.
 fn delimiter(options: &Options) -> Option<u8> {
     options.value("d").map_or(Some(b'\n'), |delimiter| Some(delimiter.value()?.first().copied().unwrap_or(0)))
 }

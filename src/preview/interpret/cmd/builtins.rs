@@ -10,7 +10,7 @@ use crate::preview::interpret::windows::{Wildcards, child_path, has_wildcards, l
 use crate::preview::interpret::{Interpreter, restate, windows_lookup};
 use crate::shell::cmd;
 
-/// The commands that change no files, and that have no effect on the shell that the preview tracks.
+/// The commands that change neither files nor any of the shell's state that the preview tracks.
 pub const HARMLESS: &str =
     "dir cls title color pause ver vol setlocal endlocal prompt break verify chcp where findstr tree timeout";
 
@@ -37,8 +37,8 @@ impl<'a> Arguments<'a> {
     }
 }
 
-/// Returns the path that a word names. cmd does not read `\"` as a quote, so `\"C:\folder\"` means a lone
-/// backslash, which is the drive's root.
+/// Returns the path that a word names. cmd does not read `\"` as a quote, so a word such as `\"C:\folder\"` starts with
+/// a backslash, and is taken for the drive's root.
 pub fn path_of(word: &str) -> Arg {
     if word.starts_with("\\\"") { Arg::new("/") } else { local_path(&unquoted(word)) }
 }
@@ -120,6 +120,7 @@ fn delete(interpreter: &mut Interpreter, arguments: &Arguments<'_>) {
     restate::as_program(interpreter, if arguments.has("s") { "rm -r -f --" } else { "rm -f --" }, files);
 }
 
+/// Simulates `ren`. A `*.` in `new_name` keeps the stem of each old name, as in `ren *.txt *.md`.
 fn rename(interpreter: &mut Interpreter, source: &str, new_name: &Arg) {
     for path in paths(&mut interpreter.process(), source) {
         let old_name = String::from_utf8_lossy(path.last_part()).into_owned();

@@ -22,7 +22,7 @@ const MAX_JUMPS_BACK: usize = 32;
 /// Each byte of a command that is parsed counts as this many bytes against the limit on expanded text.
 const REPARSING_COST: usize = 16;
 
-/// The number of letters after a `for /f` loop's own variable that are assumed to receive further fields.
+/// The number of extra variables that a `for /f` loop is assumed to set, such as `%b` and `%c` after `%a`.
 const MAX_EXTRA_FIELDS: usize = 8;
 
 /// Simulates the commands of one batch file or command line.
@@ -35,8 +35,8 @@ impl Cmd<'_> {
     /// Simulates `lines`, starting at index `next`.
     ///
     /// A `goto` sets the flow to `Flow::Break` with the index of its label's line. After a forward jump, the lines
-    /// before the label are skipped. If only one branch jumps, its state waits as a pending jump, and is merged in at
-    /// the label.
+    /// before the label are skipped. If only one branch of an `if` jumps, its state is kept in `pending_jumps`, and is
+    /// merged in at the label.
     pub fn run_lines(&mut self, lines: &[&str], mut next: usize) {
         let (first_jump, mut jumps_back) = (self.interpreter.pending_jumps.len(), 0);
         while self.interpreter.limits.step() {
@@ -122,6 +122,7 @@ impl Cmd<'_> {
         }
     }
 
+    /// Simulates `command`, which follows `operator` in a list such as `a && b`.
     fn joined(&mut self, operator: Operator, command: &Command) {
         let scope = self.scope;
         let run = |interpreter: &mut Interpreter| Cmd { interpreter, scope }.run(command);
@@ -142,6 +143,7 @@ impl Cmd<'_> {
         }
     }
 
+    /// Simulates one builtin, batch file or program. The variables in `text` are already expanded.
     fn simple(&mut self, text: &str) {
         if text.is_empty() {
             return;
@@ -337,6 +339,7 @@ impl Cmd<'_> {
         items
     }
 
+    /// Returns the index of the line of the batch file that defines `label`.
     fn label_line(&self, label: &str) -> Option<usize> {
         let names = |line: &&str| {
             let name = line.trim_start().strip_prefix(':').and_then(|rest| rest.split_whitespace().next());

@@ -44,7 +44,8 @@ enum IfUnset {
     KeepText,
 }
 
-/// Returns `text` with a mark that says where the value `origin` came from, for [`unmarked`] to read later.
+/// Returns `text`, which is the text of the value `origin`, with a mark if that value is unknown, empty or secret, or
+/// matches a whole folder. [`unmarked`] reads the mark later.
 fn marked(text: &str, origin: &Arg) -> String {
     let plain = |name: &str| name.replace(|it: char| !it.is_alphanumeric() && it != '_', "");
     match origin.empty_variable.as_ref().or(origin.secret_variable.as_ref()) {

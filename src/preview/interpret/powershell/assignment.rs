@@ -29,6 +29,7 @@ pub fn assign(interpreter: &mut Interpreter, target: &Expression, value: Value) 
     }
 }
 
+/// Simulates an assignment such as `$owner.key = value`. `written` is the source text of its left side.
 fn assign_member(
     interpreter: &mut Interpreter,
     owner: &Expression,

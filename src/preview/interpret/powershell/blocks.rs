@@ -50,6 +50,7 @@ pub fn call_block(
     call_body(interpreter, &block.body, arguments, input, scope)
 }
 
+/// Binds the arguments of a call to the parameters that `body` declares, simulates `body`, and returns its output.
 fn call_body(
     interpreter: &mut Interpreter,
     body: &[Statement],
@@ -69,6 +70,7 @@ fn call_body(
     output
 }
 
+/// Simulates `body` up to its end or a `return`, and returns its output.
 fn until_return(interpreter: &mut Interpreter, body: &[Statement]) -> Vec<Value> {
     let (mut output, loops, jumps) =
         (Vec::new(), mem::take(&mut interpreter.context.loops), interpreter.pending_jumps.len());

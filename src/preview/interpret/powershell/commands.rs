@@ -23,6 +23,7 @@ fn may_act_on_input(stage: &Stage) -> bool {
     !matches!(&name[..], [Expression::Text(name)] if cmdlets::only_passes_on(&name.to_lowercase()))
 }
 
+/// Simulates the stages of a pipeline in order, and returns the output of the last stage.
 pub fn pipeline(interpreter: &mut Interpreter, stages: &[Stage]) -> Value {
     let (is_wanted, mut value) = (interpreter.output.wanted, None);
     let last_consumer = stages.iter().rposition(may_act_on_input).unwrap_or(0);
@@ -89,6 +90,8 @@ fn evaluate_argument(interpreter: &mut Interpreter, argument: &Argument) -> Vec<
     }]
 }
 
+/// Simulates the script block, alias, function, script, cmdlet or program that `name` refers to, and returns its
+/// output.
 fn call(
     interpreter: &mut Interpreter,
     name: &Value,
@@ -160,8 +163,8 @@ fn run_cmdlet(interpreter: &mut Interpreter, cmdlet: &Cmdlet, call: &CmdletCall)
     output
 }
 
-/// Simulates a program, or a cmdlet that is not in the table. A script block that is passed to such a cmdlet may run,
-/// so the block is simulated too.
+/// Simulates a program, or a cmdlet that `cmdlets::find` does not know. A script block that is passed to such a cmdlet
+/// may run, so the block is simulated too.
 fn other_command(
     interpreter: &mut Interpreter,
     name: Arg,
@@ -196,6 +199,8 @@ fn other_command(
     start_program(interpreter, name, arguments, input)
 }
 
+/// Simulates an external program, with its arguments as PowerShell would pass them, and returns the lines that it
+/// prints.
 fn start_program(
     interpreter: &mut Interpreter,
     name: Arg,

@@ -15,8 +15,8 @@ use crate::text::matching::one_of;
 const HARMLESS_TYPES: &str =
     "string math regex guid datetime timespan convert console int char text.encoding uri version";
 
-/// Simulates a static method of `class`, or a method of an object of which only the class is known. Returns the
-/// method's result, or `None` if the preview has no model of the method.
+/// Simulates a static method of `class`, or a method of an instance of `class`. Returns the method's result, or `None`
+/// if the preview does not know the method.
 pub fn static_method(
     interpreter: &mut Interpreter,
     class: &str,

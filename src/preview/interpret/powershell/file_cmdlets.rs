@@ -93,8 +93,8 @@ pub fn remove(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
         paths =
             paths.into_iter().flat_map(|path| contents_if_dots(&mut interpreter.process(), path)).collect();
     } else if is_given_tree {
-        // This is `Get-ChildItem -Recurse | Remove-Item`. It deletes every file of the tree, as `-Recurse` would, but
-        // leaves the folders that are not empty.
+        // `Get-ChildItem -Recurse | Remove-Item` deletes every file of the tree, as `-Recurse` would, but leaves the
+        // folders that are not empty.
         paths.retain(|path| {
             interpreter
                 .locate_no_follow(path)

@@ -80,6 +80,7 @@ pub fn run_round(interpreter: &mut Interpreter, body: &dyn Fn(&mut Interpreter) 
     output
 }
 
+/// Simulates a loop whose number of iterations is unknown. Any output becomes one unknown value.
 pub fn any_number_of_times(
     interpreter: &mut Interpreter,
     round: impl Fn(&mut Interpreter) -> Vec<Value>,

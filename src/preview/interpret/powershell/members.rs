@@ -37,6 +37,7 @@ pub fn access(interpreter: &mut Interpreter, target: &Value, accessor: &Accessor
     }
 }
 
+/// Returns the property `name` of `target`, which is an unknown value if the preview cannot compute it.
 pub fn property(process: &mut Process<'_>, target: &Value, name: &str) -> Value {
     let found = match (target, name) {
         (Value::Table(_), _) => {
@@ -77,8 +78,8 @@ fn item_property(process: &mut Process<'_>, item: &Item, name: &str) -> Option<V
     })
 }
 
-/// Simulates a call of the method `name` on `target`. A method that is neither modelled nor known to be harmless is
-/// recorded as an action with unknown effects.
+/// Simulates a call of the method `name` on `target`. A method that the preview neither simulates nor knows to be
+/// harmless is recorded as an action with unknown effects.
 pub fn method(interpreter: &mut Interpreter, target: &Value, name: &str, arguments: &[Value]) -> Value {
     let found = match (target, name, arguments) {
         (Value::Type(class), ..) => dotnet::static_method(interpreter, class, name, arguments),
@@ -120,6 +121,7 @@ pub fn method(interpreter: &mut Interpreter, target: &Value, name: &str, argumen
     })
 }
 
+/// Returns `target[index]`, or `None` if that is unknown.
 fn item_of(target: &Value, index: &Value) -> Option<Value> {
     match target {
         Value::Table(_) => Some(target.entry(&index.string()?).cloned().unwrap_or_default()),
@@ -133,6 +135,7 @@ fn item_of(target: &Value, index: &Value) -> Option<Value> {
     }
 }
 
+/// Evaluates a method of a string, such as `Trim`. Returns `None` if the method or one of the values is unknown.
 fn text_method(target: &Value, name: &str, arguments: &[Value]) -> Option<Value> {
     let (text, arguments) =
         (searchable_text(target)?, arguments.iter().map(searchable_text).collect::<Option<Vec<_>>>()?);

@@ -1,7 +1,7 @@
 //! Simulates PowerShell's statements, with values and conditions that may be unknown.
 //!
 //! Statements and expressions nest inside each other. The files of this folder evaluate a nested construct by calling
-//! [`run`], [`value_of`] or [`evaluate`], so that they need not import each other in a circle.
+//! [`run`], [`value_of`] or [`evaluate`], so that they need not import each other in a cycle.
 
 mod assignment;
 mod binding;

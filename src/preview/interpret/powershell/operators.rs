@@ -110,6 +110,7 @@ fn regex(pattern: &Value) -> Option<regex_lite::Regex> {
         .ok()
 }
 
+/// Applies `-join`, `-split`, `-replace` or `-f`. Returns `None` for any other operator, or if the result is unknown.
 fn on_text(left: &Value, operator: &str, right: &Value) -> Option<Value> {
     Some(match operator {
         "join" => Arg::join(

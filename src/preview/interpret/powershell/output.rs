@@ -16,7 +16,8 @@ pub fn of_programs(interpreter: &mut Interpreter, work: impl FnOnce(&mut Interpr
         work(interpreter);
         record::flush_redirects(interpreter);
     });
-    // The output of a restated command, such as cmd's `dir`, is not collected, so the text would be incomplete.
+    // The preview does not compute the output of cmd's builtins or of cmdlets, so if any has run, the collected text is
+    // incomplete.
     let is_output_modelled = interpreter.actions[first..].iter().all(|action| action.written.is_none());
     match text.filter(|_| is_output_modelled) {
         Some(text) => String::from_utf8_lossy(&text).lines().map(Value::text).collect(),

@@ -86,6 +86,7 @@ pub fn item_at(process: &mut Process<'_>, path: &Arg) -> Value {
     }
 }
 
+/// Returns whether the cmdlet sees names that start with a dot. Windows does not hide them.
 pub fn shows_hidden(process: &Process<'_>, call: &CmdletCall) -> bool {
     call.bound.has("force") || call.bound.has("hidden") || process.context.is_on_windows()
 }
@@ -172,6 +173,7 @@ impl ChildItemWalk<'_> {
         }
     }
 
+    /// Returns the files and folders below `root` that pass the filter.
     fn items_in(&self, process: &mut Process<'_>, root: &Path) -> Vec<Item> {
         let (mut found, mut folders) = (Vec::new(), vec![(root.to_owned(), 0)]);
         let all_of =

@@ -127,8 +127,8 @@ pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
             Source::Input => launch::take_script(&mut interpreter.input),
         };
         if text.as_ref().is_none_or(|text| !text.known) {
-            // Unknown code is restated as `sh` or `eval`, so that the policy's rules for commands such as `curl … | sh`
-            // apply to it.
+            // Unknown code is recorded as a call of `sh` or `eval`, so that the policy's rules for commands such as
+            // `curl … | sh` apply to it.
             let restated = match &text {
                 Some(code) => vec![Arg::new("eval"), code.clone()],
                 None if interpreter.input.source != Stdin::Inherited => vec![Arg::new("sh")],
@@ -246,8 +246,8 @@ pub fn import_module(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Va
     Vec::new()
 }
 
-/// Predicts `Get-Process`, and other cmdlets that can list any process on the machine. They are restated as `ps`, so
-/// that the policy can recognise a pipeline that kills what they find.
+/// Predicts `Get-Process`, and other cmdlets that can list any process on the machine. They are recorded as a call of
+/// `ps`, so that the policy can recognise a pipeline that kills what they find.
 pub fn list_processes(interpreter: &mut Interpreter, call: &CmdletCall) -> Vec<Value> {
     let first = interpreter.actions.len();
     if let Some(ids) = call.bound.get("id") {

@@ -7,7 +7,8 @@ use crate::preview::interpret::{Interpreter, control};
 use crate::shell::ChainOperator;
 use crate::shell::powershell::{Block, Expression, Jump, Statement};
 
-/// The most iterations of a loop that are simulated one by one while its condition is known. The rest are approximated.
+/// The most iterations of a loop that are simulated one by one while its condition is known. After that, the body is
+/// simulated as running any number of times.
 const MAX_EXACT_ROUNDS: usize = 64;
 
 pub fn statement(interpreter: &mut Interpreter, statement: &Statement) -> Vec<Value> {

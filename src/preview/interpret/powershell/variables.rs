@@ -32,6 +32,7 @@ pub fn home(shell: &Shell) -> Arg {
     shell.get("~").unwrap_or_else(|| Arg::unknown("$HOME"))
 }
 
+/// Returns the value of the variable `name`, which may start with a scope or with `env:`.
 pub fn get(process: &mut Process<'_>, name: &str) -> Value {
     if let Some(name) = name.strip_prefix("env:") {
         return windows_lookup::variable(process, name)
@@ -70,6 +71,7 @@ pub fn get(process: &mut Process<'_>, name: &str) -> Value {
     }
 }
 
+/// Returns the path of `$PROFILE`, relative to the home folder.
 fn profile_in_home(process: &Process<'_>) -> &'static str {
     if process.context.is_on_windows() {
         "Documents/PowerShell/Microsoft.PowerShell_profile.ps1"

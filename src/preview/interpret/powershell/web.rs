@@ -1,5 +1,5 @@
-//! Simulates the cmdlets that contact a server, by restating them as `curl` and `sqlcmd`, which the policy's rules
-//! know.
+//! Simulates the cmdlets that contact a server, by recording them as calls of `curl` and `sqlcmd`, which the policy's
+//! rules know.
 
 use super::binding::CmdletCall;
 use super::{output, paths};

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use self::value::Value;
 
 /// The prefix under which a `$script:` or `$global:` variable is stored a second time. When a function returns, its
-/// variables are discarded, except those that have such a copy.
+/// variables are discarded, except those that are also stored under this prefix.
 pub const SCRIPT_SCOPE: &str = "script:";
 
 /// PowerShell's variables, by lower-case name. Functions and aliases are stored here too, as `function:NAME` and

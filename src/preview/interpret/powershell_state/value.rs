@@ -34,7 +34,8 @@ pub enum Value {
 pub struct Item {
     pub path: PathBuf,
     pub is_folder: bool,
-    /// The complete listing of a folder that this item belongs to. It is `None` once a filter has been applied.
+    /// The folder that was listed to get this item, if the pipeline carries all of that folder's entries. It is `None`
+    /// once a filter has been applied.
     pub all_of: Option<Listing>,
     /// Whether the item has gone through a filter that guard cannot evaluate, which may have dropped it.
     pub may_be_filtered_out: bool,
@@ -95,8 +96,8 @@ impl Value {
         if let [only] = self.items() { only.clone() } else { self }
     }
 
-    /// Prepares a value to be stored in a hash table. A list that contains a table, or a table that contains one,
-    /// becomes unknown, so that a loop cannot nest values without limit.
+    /// Prepares a value to be stored in a hash table. A list or table that itself contains a table becomes unknown, so
+    /// that a loop cannot nest values without limit.
     pub fn flattened(self) -> Self {
         let holds_table = |value: &Self| value.items().iter().any(|item| matches!(item, Self::Table(_)));
         match &self {
@@ -209,8 +210,8 @@ impl Value {
     }
 }
 
-/// Weakens the output of code that may or may not run. If it consists only of files and folders, each is marked as
-/// possibly absent. Any other output becomes one unknown value.
+/// Marks the output of code that may or may not run as uncertain. If the output consists only of files and folders,
+/// each is marked as possibly absent. Any other output becomes one unknown value.
 pub fn uncertain_output(output: Vec<Value>) -> Vec<Value> {
     if output.iter().all(|value| matches!(value, Value::Item(_))) {
         output.iter().map(|item| item.maybe_kept_by_filter()).collect()

@@ -43,7 +43,8 @@ pub fn read_code(interpreter: &mut Interpreter, runner: usize) {
     }
 }
 
-/// Adds an action that holds the text of `script`, so that the policy's rules for one-liners check the file too.
+/// Adds an action that holds the text of `script`, so that the policy's rules for inline code, as in `python -c '…'`,
+/// check the file too.
 pub fn read_code_file(interpreter: &mut Interpreter, runner: usize, script: ScriptFile) {
     let mut action = code_action(interpreter, runner, script.path);
     list_changes_outside(interpreter, &mut action, &script.text);
@@ -57,8 +58,8 @@ fn code_action(interpreter: &mut Interpreter, runner: usize, script: Arc<Path>) 
 
 /// Lists in `action` the changes that `code` appears to make outside the workspace, judging by its string literals.
 ///
-/// Literals are too weak a basis for a full prediction. But a snapshot covers the whole workspace, whereas it saves a
-/// file outside the workspace only if the preview lists that file.
+/// Literals are too weak a basis for a full prediction, so changes inside the workspace are left out. A snapshot saves
+/// those files anyway, but it saves a file outside the workspace only if the preview lists that file.
 fn list_changes_outside(interpreter: &mut Interpreter, action: &mut Action, code: &str) {
     let Some(home) = interpreter.shell.get("~") else { return };
     let project =

@@ -68,6 +68,7 @@ pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     interpreter.shell.set_status(None);
 }
 
+/// Changes to each folder that git's `-C` options name, in order.
 fn enter_named_folders(process: &mut Process<'_>, global: &Options) {
     global.values("C").for_each(|folder| folders::enter_folder(process, Some(folder)));
 }
@@ -89,6 +90,7 @@ fn enter_work_tree(process: &mut Process<'_>, global: &Options) {
     folders::enter_folder(process, Some(&top));
 }
 
+/// Simulates the script of `git submodule foreach` once, in an unknown folder.
 fn for_each_submodule(interpreter: &mut Interpreter, args: &[Arg]) {
     let operands = Options::parse(args, "+").operands;
     let Some((_, args)) = operands.split_first().filter(|(verb, _)| verb.text == "foreach") else {
@@ -115,6 +117,7 @@ fn note_alias(interpreter: &mut Interpreter, args: &[Arg]) {
     }
 }
 
+/// Simulates each command that the alias `name` may expand to. `before` holds git's name and its global options.
 fn start_alias(interpreter: &mut Interpreter, global: &Options, before: &[Arg], name: &Arg, args: &[Arg]) {
     for alias in alias_definitions(interpreter, global, name) {
         interpreter.subshell(|interpreter| {
@@ -153,8 +156,8 @@ fn alias_definitions(interpreter: &mut Interpreter, global: &Options, name: &Arg
                 .map(Arg::new);
         });
     }
-    // Both definitions are returned, since `git config` may have written the new one to a file that has lower priority
-    // than the file with the stored one.
+    // The stored definition may still apply after a `git config`, which may write to a file of lower priority. So both
+    // definitions are returned.
     let new = interpreter.new_aliases.get(&key).filter(|new| Some(*new) != stored.as_ref()).cloned();
     new.into_iter().chain(stored).collect()
 }

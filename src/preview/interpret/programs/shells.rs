@@ -25,8 +25,8 @@ pub fn start_shell(interpreter: &mut Interpreter, argv: Vec<Arg>) {
                 interpreter.shell.set_status(None);
                 return record::harmless(interpreter, argv);
             }
-            // If the shell is starting right now, its script need not be simulated, because the supervisor checks each
-            // of the script's programs when that program starts.
+            // guard is checking a shell that a running command is about to execute. The shell's script need not be
+            // simulated, because each of its programs will be checked in the same way when it starts.
             _ if interpreter.context.diskless && interpreter.context.remote.is_none() => (None, Vec::new()),
             [script] if letters.contains(&&b'c') => (Some(script.clone()), vec![argv[0].clone()]),
             [script, arguments @ ..] if letters.contains(&&b'c') => {
@@ -62,7 +62,7 @@ fn is_short(flag: &[u8]) -> bool {
 
 /// Returns whether a shell with these `flags` reads its script without running it, as `bash -n` does.
 ///
-/// The answer is no if any flag could cancel the `-n`: `+n`, `+o noexec`, zsh's `-o exec` and `--exec`, or `-i`, since an
+/// Returns false if any flag could cancel the `-n`: `+n`, `+o noexec`, zsh's `-o exec` and `--exec`, or `-i`, since an
 /// interactive shell ignores `-n`.
 fn only_checks_syntax(flags: &[&[u8]]) -> bool {
     let may_cancel = |flag: &&[u8]| match flag {

@@ -12,8 +12,8 @@ use crate::shell::command_line;
 /// Simulates a program for which `programs::windows::is_shell_or_copier` is true.
 pub fn start(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     let name = argv[0].name().to_lowercase();
-    // If the shell is starting right now, its script need not be simulated, because the supervisor checks each of the
-    // script's programs when that program starts.
+    // When guard checks a shell that a running command is about to execute, the shell's script need not be simulated.
+    // Each of its programs will be checked in the same way when it starts.
     let is_starting_now = !interpreter.sees_disk() && interpreter.context.remote.is_none();
     // Android has a `cmd` too, which takes the name of a service.
     let is_android_cmd = name == "cmd" && argv.get(1).is_some_and(|first| !first.bytes().starts_with(b"/"));
@@ -56,7 +56,7 @@ fn start_wsl(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     );
 }
 
-/// Simulates `robocopy SOURCE TARGET [FILES…] [SWITCHES…]` by restating it as `rsync`.
+/// Simulates `robocopy SOURCE TARGET [FILES…] [SWITCHES…]` as the equivalent `rsync` command.
 fn robocopy(interpreter: &mut Interpreter, args: &[Arg]) {
     let (mut switches, mut operands, mut excluded) = (Vec::<String>::new(), Vec::new(), Vec::new());
     for arg in args {
@@ -89,7 +89,7 @@ fn robocopy(interpreter: &mut Interpreter, args: &[Arg]) {
     interpreter.shell.set_status(None);
 }
 
-/// Simulates `xcopy SOURCE [TARGET] [SWITCHES…]` by restating it as `cp`.
+/// Simulates `xcopy SOURCE [TARGET] [SWITCHES…]` as the equivalent `cp` command.
 fn xcopy(interpreter: &mut Interpreter, args: &[Arg]) {
     let has = |name: &str| args.iter().any(|arg| switch_name(arg).is_some_and(|given| given == name));
     let mut operands = args.iter().filter(|arg| switch_name(arg).is_none()).map(local_path);

@@ -161,6 +161,7 @@ fn prepare_remote(
     launch::enter_remote(interpreter, &place, command)
 }
 
+/// Applies the options and assignments of `env`, and returns the command that it starts.
 fn prepare_env(process: &mut Process<'_>, options: &Options, mut command: &[Arg]) -> Vec<Arg> {
     let has_dash = command.first().is_some_and(|dash| dash.text == "-");
     if has_dash || options.has("i") {
@@ -195,8 +196,8 @@ fn export_leading<'a>(shell: &mut Shell, mut args: &'a [Arg]) -> &'a [Arg] {
     args
 }
 
-/// Simulates a switch to `user`, or to root, whose environment is unknown. With `logs_in`, it also changes to that
-/// user's home folder.
+/// Simulates a switch to `user`, or to root, whose environment is unknown. With `logs_in`, the user's home folder
+/// becomes the current folder.
 fn become_user(process: &mut Process<'_>, user: Option<&Arg>, logs_in: bool) {
     let home = process.home_of(user.map_or(b"root", Arg::bytes)).unwrap_or(Arg::unknown("~"));
     process.shell.make_environment_unknown();

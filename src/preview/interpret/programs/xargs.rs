@@ -157,6 +157,7 @@ pub fn parallel(interpreter: &mut Interpreter, argv: Vec<Arg>) {
     interpreter.shell.set_status(None);
 }
 
+/// Splits `text` into the items that `delimiter` ends or separates.
 fn records(text: &[u8], delimiter: u8) -> Vec<Vec<u8>> {
     let records = text.split_inclusive(|&byte| byte == delimiter).take(MAX_WORDS + 1);
     records.map(|record| record.strip_suffix(&[delimiter]).unwrap_or(record).to_vec()).collect()

@@ -62,8 +62,8 @@ impl Field {
 pub fn split(process: &mut Process<'_>, pieces: Vec<Piece>) -> Vec<Field> {
     let mut fields = Vec::new();
     let mut field = Field::new();
-    // This is true when blanks have just ended a field. A separator such as `:` that comes next does not then add an
-    // empty field.
+    // `after_blank` is true when blanks have just ended a field. A separator such as `:` that comes next does not then
+    // add an empty field.
     let mut after_blank = false;
     for piece in pieces {
         let value = match piece {

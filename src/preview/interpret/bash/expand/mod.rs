@@ -31,7 +31,8 @@ enum Quoting {
     Unquoted,
 }
 
-/// Expands the words of one command, and records the side effects of that expansion on how the command runs.
+/// Expands the words of one command. It also notes the events that affect how the command then runs, such as a glob
+/// that matches nothing.
 pub struct Expander<'a> {
     pub interpreter: &'a mut Interpreter,
     /// Whether the expanded values can affect which files change. If they cannot, the disk is not walked to compute the
@@ -91,6 +92,7 @@ impl<'a> Expander<'a> {
         args
     }
 
+    /// Expands one word whose braces are already expanded, and appends the resulting arguments to `args`.
     fn word(&mut self, word: &Word, args: &mut Vec<Arg>) {
         if !self.interpreter.limits.count_bytes(WORD_COST) {
             return;
@@ -135,7 +137,7 @@ impl<'a> Expander<'a> {
         self.single_field(word, Tildes::AlsoAfterColons).arg
     }
 
-    /// Expands a word into one field, which holds both its text and its form as a pattern.
+    /// Expands a word without splitting it, and returns it both as plain text and as a glob pattern.
     fn unsplit(&mut self, word: &[Part]) -> Field {
         self.single_field(word, Tildes::AtStart)
     }
@@ -251,6 +253,7 @@ impl<'a> Expander<'a> {
         }
     }
 
+    /// Performs one `$…`, backtick or `<(…)` expansion, and appends the result to `pieces`.
     fn expansion(&mut self, expansion: &Expansion, quoted: bool, pieces: &mut Vec<Piece>) {
         let unknown = || Arg::unknown(&expansion.written);
         let wanted = self.are_values_wanted;

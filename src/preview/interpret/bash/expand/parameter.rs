@@ -111,6 +111,7 @@ fn default_word(expander: &mut Expander<'_>, word: &Word, quoted: bool, pieces: 
     );
 }
 
+/// Returns the value of `parameter`, after any `[index]` and `!`, but before an operator such as `:-`.
 fn look_up(expander: &mut Expander<'_>, parameter: &Parameter, written: &[u8]) -> Value {
     let one = |item: Option<Arg>| Value { items: item.into_iter().collect(), spread: None };
     let unknown = || one(Some(Arg::unknown(written)));

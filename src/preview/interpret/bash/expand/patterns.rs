@@ -102,7 +102,8 @@ fn replace(
     Some(result)
 }
 
-/// Builds the replacement text of `${name/pattern/with}`. An unquoted `&` in `with` becomes the `matched` text.
+/// Builds the replacement text of `${name/pattern/with}`. `escaped` is `with`, with its quoted parts escaped by
+/// backslashes. Each unescaped `&` becomes the `matched` text.
 fn replacement(escaped: &[u8], matched: &[u8]) -> Vec<u8> {
     let (mut text, mut bytes) = (Vec::new(), escaped.iter().copied());
     while let Some(byte) = bytes.next() {

@@ -11,7 +11,7 @@ use crate::preview::tools::regex::{self, Flavor};
 use crate::shell::MAX_NESTING;
 use crate::text::pattern::Pattern;
 
-/// A node of `find`'s expression: an operator, a test or an action.
+/// A node of `find`'s expression: an operator, a test such as `-name`, or an action such as `-delete`.
 pub enum Expression {
     /// Expressions that are joined by `-a`, or by no operator.
     All(Vec<Expression>),
@@ -149,12 +149,14 @@ impl<'a> Reader<'a> {
         if parts.len() == 1 { parts.remove(0) } else { join(parts) }
     }
 
+    /// Reads a whole expression, up to a `)` or the end. `depth` counts the enclosing parentheses.
     fn list(&mut self, depth: usize) -> Expression {
         self.joined(&[","], Expression::Each, |this| {
             this.joined(&["-o", "-or"], Expression::Any, |this| this.all(depth))
         })
     }
 
+    /// Reads tests and actions that are joined by `-a` or by no operator.
     fn all(&mut self, depth: usize) -> Expression {
         let mut parts = Vec::new();
         while self
@@ -221,6 +223,8 @@ impl<'a> Reader<'a> {
         Some(Expression::Constant(true))
     }
 
+    /// Reads the command after `-exec` or a relative, up to its `;` or `+`. `in_folder` is set for `-execdir` and
+    /// `-okdir`.
     fn command(&mut self, in_folder: bool) -> Expression {
         let ends = |at: usize| {
             self.rest[at].text == ";" || self.rest[at].text == "+" && at > 0 && self.rest[at - 1].text == "{}"
@@ -235,6 +239,8 @@ impl<'a> Reader<'a> {
         Expression::Run(self.search.commands.len() - 1)
     }
 
+    /// Parses an option, test or action that takes one value, such as `-maxdepth 2`. Returns `None` if it cannot be
+    /// parsed.
     fn with_value(&mut self, name: &str, value: &Arg) -> Option<Expression> {
         match name {
             "maxdepth" => self.search.max_depth = Some(value.lossy().parse().ok()?),
@@ -254,6 +260,7 @@ impl<'a> Reader<'a> {
         Some(Expression::Constant(true))
     }
 
+    /// Parses a test such as `-name '*.o'`. Returns `None` if the preview cannot evaluate it.
     fn test(&self, name: &str, value: &Arg) -> Option<Expression> {
         let (bytes, text) = (value.value()?, value.lossy());
         Some(match name {

@@ -39,7 +39,7 @@ struct Entry {
     shown: Vec<u8>,
     place: Place,
     depth: usize,
-    /// Whether the folder's contents have been visited already.
+    /// Whether this is the second visit to a folder, after its contents, as with `-depth`.
     revisited: bool,
 }
 
@@ -53,7 +53,7 @@ impl Entry {
 struct FindWalk<'a> {
     interpreter: &'a mut Interpreter,
     search: &'a Search,
-    /// The index of find's own action.
+    /// The index of the [`Action`] for `find` itself.
     action: usize,
     root: &'a Arg,
     /// The progress of each command in `search.commands`, in the same order.
@@ -140,7 +140,8 @@ fn update_action(
 }
 
 impl FindWalk<'_> {
-    /// Simulates find's actions on one unknown path, in place of the matches below a root that was not fully walked.
+    /// Simulates find's `-delete`, `-print` and `-exec` on one unknown path, in place of the matches below a root that
+    /// was not fully walked.
     fn use_unknown_match(&mut self) {
         let unknown = unknown_match(self.root);
         if self.search.deletes {
@@ -245,8 +246,8 @@ impl FindWalk<'_> {
         children
     }
 
-    /// Evaluates `expression` for one entry, and simulates its actions. `sure` is false if an earlier test had an
-    /// unknown result, so that the real `find` may not get this far.
+    /// Evaluates `expression` for one entry, and simulates any `-delete`, `-print` or `-exec` in it. `sure` is false if
+    /// an earlier test had an unknown result, so that the real `find` may not get this far.
     fn evaluate(&mut self, expression: &Expression, entry: &Entry, mut sure: bool) -> Status {
         let path = &entry.place.path;
         match expression {
@@ -325,6 +326,7 @@ impl FindWalk<'_> {
         }
     }
 
+    /// Simulates the `-exec` command with this `index` on `entry`, or adds the entry to the batch of an `-exec … {} +`.
     fn run_on(&mut self, index: usize, entry: &Entry) -> Status {
         let (command, CommandState { batch, has_run }) =
             (&self.search.commands[index], &mut self.command_states[index]);
@@ -356,6 +358,7 @@ fn unknown_match(root: &Arg) -> Arg {
     Arg { known: false, ..root.with_text([folder, b"/{}"].concat()) }
 }
 
+/// Returns the arguments of an `-exec` command, with each `{}` replaced by `path`.
 fn with_path(command: &Execution, path: &Arg) -> Vec<Arg> {
     command.argv.iter().map(|arg| substitute(arg, b"{}", path)).collect()
 }
