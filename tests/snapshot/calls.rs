@@ -70,6 +70,21 @@ fn hooks_that_run_at_once_lose_nothing() {
     scratch.snapshot().without_times().assert_is(&before);
 }
 
+/// A scan that overlaps a rename can find the file under neither name, as it does here while the file is outside.
+#[test]
+fn a_file_that_one_scan_missed_is_not_taken_for_one_moved_in_from_outside() {
+    let scratch = Scratch::new("echo a > a; sleep 0.1");
+    let before = scratch.snapshot().without_times();
+    scratch.before("one");
+    scratch.before("two");
+    scratch.bash("mv a ../away").ok();
+    scratch.after("two");
+    scratch.bash("mv ../away b").ok();
+    scratch.after("one");
+    scratch.rollback(&["--session", "s1"]).ok();
+    scratch.snapshot().without_times().assert_is(&before);
+}
+
 #[test]
 fn a_call_that_never_ends_is_undone_and_claims_nothing_later() {
     let scratch = Scratch::new(TREE);

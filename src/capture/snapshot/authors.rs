@@ -2,16 +2,19 @@
 //! cannot see who wrote a file, so the strongest evidence decides. A wrong guess loses nothing, since every change is
 //! recorded: a change that no call explains goes into an *outside* operation, which mostly holds the user's own edits.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashSet;
 
 use super::calls::{Call, Caller, OpenCall, State};
 use crate::disk::path_map::PathMap;
 use crate::disk::places::Places;
 use crate::disk::value::ValueClassifier;
-use crate::disk::{clock, worktrees};
+use crate::disk::{Stat, Time, clock, worktrees};
 use crate::policy::effects::{Writes, is_usual_output};
 use crate::store::tracks::numbered;
-use crate::store::{Author, PathChange, SideEffectKind};
+use crate::store::{Author, Operation, PathChange, SideEffectKind, Store};
 
 /// The changes that one comparison of snapshots found, grouped by the call to which they are attributed.
 pub struct Claims {
@@ -68,6 +71,7 @@ impl Claims {
         changes: Vec<PathChange>,
         calls: &[OpenCall],
         ending: Option<usize>,
+        store: &Store,
         places: &Places,
     ) {
         let claims = |(at, open): &(usize, &OpenCall)| {
@@ -89,6 +93,15 @@ impl Claims {
             ValueClassifier::new(&places.workspace, &places.home),
         );
 
+        let since = claimants.iter().map(|it| it.open.call.begin.at).min().unwrap_or_default();
+        let claimed_as_deleted = deleted_inodes(self.of_calls.iter().flatten().chain(&self.outside));
+        let recorded_as_deleted = LazyCell::new(|| inodes_deleted_since(store, since));
+        // A scan that overlaps a rename may find the file under neither name. The next scan then finds it as new.
+        let was_missed = |change: &PathChange| {
+            let inode = change.after.as_ref().map(|new| identity_of(&new.stat));
+            inode.is_some_and(|it| claimed_as_deleted.contains(&it) || recorded_as_deleted.contains(&it))
+        };
+
         for change in changes {
             let is_foreign = change.paths().all(|path| foreign.nearest(path).is_some());
             let weighed = claimants.iter().filter_map(|it| Some((it.evidence(&change, &classifier)?, it)));
@@ -108,7 +121,8 @@ impl Claims {
                     rivals.push(claimant);
                 }
             }
-            let is_moved_in = best > Evidence::UsualOutput && rivals[0].adds_older_file(&change);
+            let is_moved_in =
+                best > Evidence::UsualOutput && rivals[0].adds_older_file(&change) && !was_missed(&change);
             let is_sure = rivals.len() == 1 && best != Evidence::RunningMeanwhile && !is_moved_in;
             let change =
                 PathChange { author: if is_sure { Author::Operation } else { Author::Unsure }, ..change };
@@ -167,9 +181,32 @@ impl Claimant<'_> {
     /// outside the snapshot, so it may be the user's only copy.
     fn adds_older_file(&self, change: &PathChange) -> bool {
         let new = change.after.as_ref().filter(|_| change.before.is_none()).map(|new| new.stat);
-        let began = self.open.call.begin.at.nanos() - clock::LAG;
+        let began = self.open.call.begin.at.nanos() - clock::MAX_LAG_NANOS;
         new.is_some_and(|new| new.is_file() && new.links == 1 && (1..began).contains(&new.born))
     }
+}
+
+/// A file's device, inode number and birth time, which together stay the same through renames.
+type FileIdentity = (u64, u64, i64);
+
+fn identity_of(stat: &Stat) -> FileIdentity {
+    (stat.dev, stat.ino, stat.born)
+}
+
+/// Returns the files that `changes` delete, if their content is saved.
+fn deleted_inodes<'a>(changes: impl Iterator<Item = &'a PathChange>) -> FxHashSet<FileIdentity> {
+    let deleted = changes.filter(|change| change.after.is_none()).filter_map(|change| change.before.as_ref());
+    deleted.filter(|old| old.hash().is_some()).map(|old| identity_of(&old.stat)).collect()
+}
+
+/// Returns the files that were recorded as deleted at `time` or later, if their content is saved.
+fn inodes_deleted_since(store: &Store, time: Time) -> FxHashSet<FileIdentity> {
+    let is_recent = |it: &Operation| it.summary.deleted > 0 && it.closed.is_some_and(|closed| closed >= time);
+    let operations = store.back_to(Some(time)).into_iter().flatten().flatten().filter(is_recent);
+    operations
+        .filter_map(|it| store.outline(&it).ok())
+        .flat_map(|journal| deleted_inodes(journal.changes.iter()))
+        .collect()
 }
 
 /// Returns the paths that belong to the repository's other git work trees, in which this workspace's calls are not

@@ -260,7 +260,7 @@ impl Update<'_> {
         let mut changes =
             difference.account_for(&compose(recorded, Vec::new()), &earlier.position, &later.position);
         changes.extend(difference.into_changes(self.store, later.position.began.order));
-        claims.attribute(changes, self.calls, ending, self.places);
+        claims.attribute(changes, self.calls, ending, self.store, self.places);
     }
 
     /// Writes `claims` to the history as operations. Returns what the call in `ending` did, and the ids of all the new
