@@ -30,7 +30,7 @@ mod syscall;
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, PipeReader};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
@@ -257,6 +257,9 @@ pub struct Job<'a> {
     pub agent: Option<&'a dyn AgentBehavior>,
     pub mode: Mode,
     pub prediction: &'a Prediction,
+    /// The paths in shared caches that the program's own command line names, if `prediction` does not cover that line. An
+    /// undo restores a shared cache only at such paths.
+    pub named_cache_paths: Vec<PathBuf>,
     /// The time after which all of the command's processes are ended.
     pub timeout: Option<Duration>,
     /// A flag that another thread can set to have all of the command's processes ended.
@@ -290,6 +293,7 @@ impl<'a> Job<'a> {
             agent: None,
             mode,
             prediction,
+            named_cache_paths: Vec::new(),
             timeout,
             cancel,
             forward_signals: true,
@@ -302,6 +306,7 @@ impl<'a> Job<'a> {
     fn begin(&self) -> Begin {
         let begin = Begin {
             session: self.session.clone(),
+            named_cache_paths: self.named_cache_paths.clone(),
             ..Begin::new(Kind::Exec, self.shown, &self.config.places)
         };
         // Snapshot capture adds the side effects and caches itself, in `Call::of_command`.

@@ -2,7 +2,7 @@
 //! comparing snapshots.
 
 use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::add_dir::AddDir;
 use super::sandbox_flags::SandboxFlags;
@@ -16,8 +16,10 @@ use crate::error::Result;
 use crate::pipeline::describe::history;
 use crate::pipeline::forecast;
 use crate::pipeline::report::{Status, held_space};
+use crate::platform::bytes::OsStrExt;
 use crate::platform::exit::Exit;
-use crate::preview::Prediction;
+use crate::policy::caches;
+use crate::preview::{self, Prediction, PreviewSetup};
 use crate::programs::search;
 use crate::sandbox::Sandbox;
 use crate::store::{self, Operation, Store, Summary};
@@ -68,6 +70,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let words: Vec<&OsStr> =
         name.into_iter().chain(args.agent.iter().skip(1).map(OsString::as_os_str)).collect();
     let shown = words.join(OsStr::new(" "));
+    let named_cache_paths = caches_named_by(&args.agent, &config);
     let mut argv = shell.as_ref().map_or(args.agent, |shell| shell.argv.clone());
     under_guard::keep_work_in_process(&mut argv).into_iter().for_each(output::say);
     let mut launch = match &mut sandbox {
@@ -95,6 +98,7 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
     let job = Job {
         session: Some(session.clone()),
         role: Role::Agent,
+        named_cache_paths,
         agent: Some(behavior),
         meter: Some(progress::snapshot_meter),
         ..Job::foreground(launch, &config, &shown, mode, &prediction)
@@ -113,6 +117,14 @@ pub fn run(args: Args, overrides: &Overrides) -> Result<Exit> {
         sum_up(&config, &session, began, who).unwrap_or_else(|error| output::report_error(&error));
     }
     Ok(Status::of(ending).exit())
+}
+
+/// Returns the paths in shared caches that a command line names, as `guard run -- rm -r ~/.npm` does.
+fn caches_named_by(argv: &[OsString], config: &Config) -> Vec<PathBuf> {
+    let line = shlex::bytes::try_join(argv.iter().map(|word| word.as_bytes())).unwrap_or_default();
+    let env: Vec<_> = std::env::vars_os().collect();
+    let setup = PreviewSetup { places: &config.places, env: &env, budget: preview::QUICK_BUDGET };
+    caches::named_cache_paths(&preview::predict(OsStr::from_bytes(&line), &setup), &config.places)
 }
 
 /// Says what the session changed, and how to see or undo those changes. `who` is "agent" or "shell".

@@ -6,7 +6,7 @@ use super::Time;
 use crate::platform::clock::file_time;
 
 /// The largest amount, in nanoseconds, by which a file's mtime or ctime can lag behind the real time of the change.
-pub const LAG: i64 = 20_000_000;
+pub const MAX_LAG_NANOS: i64 = 20_000_000;
 const STEP: Duration = Duration::from_micros(250);
 /// [`await_tick`] gives up after this many sleeps, in case the clock is set back meanwhile.
 const MOST_STEPS: usize = 100;

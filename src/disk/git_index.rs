@@ -10,7 +10,7 @@ use std::path::Path;
 use super::content;
 
 /// The size in bytes of the largest index, or other file of git's, that guard reads into memory.
-pub const LARGEST: u64 = 64 << 20;
+pub const MAX_GIT_FILE_BYTES: u64 = 64 << 20;
 /// The bits of an entry's flags that hold the length of its name.
 const NAME_LENGTH: u16 = 0xfff;
 /// The bits in the first byte of an entry's flags that hold its merge stage.
@@ -122,12 +122,12 @@ pub fn read(path: &Path) -> Option<Vec<u8>> {
     let mut bytes = vec![0; 4];
     file.read_exact(&mut bytes).ok()?;
     let length = file.metadata().ok()?.len();
-    if bytes != b"DIRC" || length > LARGEST {
+    if bytes != b"DIRC" || length > MAX_GIT_FILE_BYTES {
         return None;
     }
     bytes.reserve(length as usize);
     // The read is capped as well, because a FIFO has no length and a file may grow.
-    file.take(LARGEST - 4).read_to_end(&mut bytes).ok()?;
+    file.take(MAX_GIT_FILE_BYTES - 4).read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }
 
@@ -299,7 +299,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "DIRC").unwrap();
         assert_eq!(read(file.path()).unwrap(), b"DIRC");
-        file.as_file().set_len(LARGEST + 1).unwrap();
+        file.as_file().set_len(MAX_GIT_FILE_BYTES + 1).unwrap();
         assert!(read(file.path()).is_none());
     }
 

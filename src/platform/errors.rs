@@ -27,7 +27,7 @@ pub fn is_not_downloaded(error: &io::Error) -> bool {
 }
 
 /// Calls `act`, and retries it for up to two seconds while it fails with an error for which `is_transient` is true.
-pub fn patiently<T>(
+pub fn retry_transient<T>(
     is_transient: impl Fn(&io::Error) -> bool,
     mut act: impl FnMut() -> io::Result<T>,
 ) -> io::Result<T> {

@@ -25,7 +25,7 @@ mod unix;
 mod windows;
 pub mod worker;
 
-pub use errors::patiently;
+pub use errors::retry_transient;
 #[cfg(target_os = "linux")]
 pub use linux::{bpf, calls, confinement, seccomp, subprocess};
 pub use types::{

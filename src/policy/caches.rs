@@ -35,6 +35,9 @@ pub fn named_cache_paths(prediction: &Prediction, places: &Places) -> Vec<PathBu
     let cache_around = |path: &Path| caches.iter().find(|cache| path.starts_with(cache));
     let mut named: Vec<PathBuf> = outside.iter().map(|path| resolve(path)).collect();
     named.retain(|path| cache_around(path).is_some() || caches.iter().any(|cache| cache.starts_with(path)));
+    // A named folder covers what is in it. That also drops words such as passwords, which look like paths after a `cd`.
+    named.sort();
+    named.dedup_by(|inner, outer| inner.starts_with(&*outer) && cache_around(outer).is_some());
     if named.len() > MOST_PATHS {
         named = named.iter().map(|path| cache_around(path).unwrap_or(path).clone()).collect();
         named.dedup();
@@ -46,16 +49,18 @@ pub fn named_cache_paths(prediction: &Prediction, places: &Places) -> Vec<PathBu
 /// changed that.
 fn paths_in(action: &Action, places: &Places) -> Vec<PathBuf> {
     let cwd = action.cwd.as_ref().unwrap_or(&places.cwd);
-    let arguments = action.argv.iter().skip(1).filter_map(known_start).map(|path| cwd.join(path));
+    let arguments = action.argv.iter().skip(1).flat_map(readings_of).map(|path| cwd.join(path));
     let entered = (*cwd != places.cwd).then(|| cwd.clone());
     arguments.chain(action.redirects_to.iter().cloned()).chain(entered).collect()
 }
 
-/// Returns an argument as a path, without any `--option=` before it. If the argument is known only in part, the known
-/// folders are returned: `cache/$(cat list)` gives `cache`.
-fn known_start(argument: &Arg) -> Option<PathBuf> {
-    let value = argument.bytes().splitn(2, |byte| *byte == b'=').last()?;
+/// Returns the paths that an argument may be: the whole argument, and the part after an `=`, as in `--dir=PATH`. An argument
+/// such as `cache/$(cat list)`, which is known only in part, gives the folder in which it starts.
+fn readings_of(argument: &Arg) -> impl Iterator<Item = PathBuf> {
+    let whole = argument.bytes();
+    let value = whole.iter().position(|byte| *byte == b'=').map(|at| &whole[at + 1..]);
     let is_known = |name: &&OsStr| argument.known || !name.as_bytes().iter().any(|it| b"*?[{$`".contains(it));
-    let path: PathBuf = Path::new(OsStr::from_bytes(value)).iter().take_while(is_known).collect();
-    (!path.as_os_str().is_empty()).then_some(path)
+    let known_start =
+        move |text| Path::new(OsStr::from_bytes(text)).iter().take_while(is_known).collect::<PathBuf>();
+    [whole].into_iter().chain(value).map(known_start).filter(|path| !path.as_os_str().is_empty())
 }

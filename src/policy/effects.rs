@@ -154,10 +154,10 @@ pub fn is_usual_output(path: &Path, installs: bool) -> bool {
 
 /// Adds to `begin`, the record with which an operation starts, what an undo must know about the command: the side
 /// effects that it cannot take back, and the shared caches such as `~/.npm` that the command changes on purpose.
-pub fn describe_for_undo(begin: Begin, prediction: &Prediction, config: &Config) -> Begin {
+pub fn describe_for_undo(mut begin: Begin, prediction: &Prediction, config: &Config) -> Begin {
     let places = Places { cwd: begin.cwd.clone(), ..config.places.clone() };
-    let named_cache_paths = super::caches::named_cache_paths(prediction, &places);
-    Begin { side_effects: side_effects(prediction, config), named_cache_paths, ..begin }
+    begin.named_cache_paths.extend(super::caches::named_cache_paths(prediction, &places));
+    Begin { side_effects: side_effects(prediction, config), ..begin }
 }
 
 /// Returns the effects of a command that restoring files does not take back, such as a push or a migration.

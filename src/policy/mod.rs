@@ -8,7 +8,7 @@
 mod always;
 mod at_risk;
 mod balanced;
-mod caches;
+pub mod caches;
 mod call;
 mod context;
 mod coverage;

@@ -44,7 +44,9 @@ pub use operations::workspaces;
 pub use sequence::Stamp;
 pub use thresholds::Threshold;
 pub use turns::Turn;
-pub use version::{Author, Content, Extra, Fault, Fields, KeptInode, PathChange, Trashed, Unsaved, Version};
+pub use version::{
+    Author, Content, Extra, Fault, Fields, PathChange, Trashed, TrashedInode, Unsaved, Version,
+};
 #[cfg(target_os = "linux")]
 pub use wal::{ChangeTarget, Copied, CopyJob, Involvement, NodeId, RecordError, Recorder, Touch};
 pub use wal::{Editor, await_holders};

@@ -8,7 +8,6 @@ pub enum Threshold {
     /// From this size, a file is cloned where its filesystem allows, and its hash is cached while it is unchanged.
     Large,
     /// From this size, the supervisor copies a file on another thread, so that it can go on answering system calls.
-    #[cfg_attr(not(target_os = "linux"), allow(dead_code, reason = "only the supervisor uses it"))]
     SlowCopy,
     /// From this size, a file that is about to be truncated is not copied. The supervisor moves the file to the trash
     /// and puts an empty file in its place. File watchers and bind mounts then lose track of the file, so the threshold

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::version::{Author, Content, Extra, KeptInode, PathChange, Unsaved, Version};
+use super::version::{Author, Content, Extra, PathChange, TrashedInode, Unsaved, Version};
 use crate::disk;
 use crate::disk::change::ChangeKind;
 use crate::disk::path_map::{PathMap, rebased};
@@ -328,7 +328,7 @@ impl Track {
         if let Some(later) = later.extra {
             let extra = self.extra.get_or_insert_default();
             extra.taken_from = later.taken_from;
-            extra.kept_inode = extra.kept_inode.take().or(later.kept_inode);
+            extra.trashed_inode = extra.trashed_inode.take().or(later.trashed_inode);
         }
     }
 }
@@ -471,7 +471,11 @@ impl Composer {
             }
         }
         self.has_moved_folders |= !moves.is_empty();
-        self.carry_along(&moves).into_iter().chain(arrivals).for_each(|track| self.index_by_path(track));
+        self.carry_along(&moves).into_iter().for_each(|track| self.index_by_path(track));
+        for arrival in arrivals {
+            self.end_displaced(arrival);
+            self.index_by_path(arrival);
+        }
         for track in creations {
             let earlier = self.by_path.get(&track.path).copied();
             let created = self.add_or_continue(earlier, track);
@@ -516,11 +520,27 @@ impl Composer {
         // A deleted hard link can be restored only from its own inode, so the track remembers where the trash has it.
         let linked = track.before().filter(|version| version.has_other_names());
         if let Some(Content::Trashed(trashed)) = linked.map(|version| &version.content) {
-            let kept = KeptInode { place: trashed.place.clone(), mtime: trashed.mtime, hash: trashed.backup };
-            track.extra.get_or_insert_default().kept_inode = Some(kept);
+            let kept =
+                TrashedInode { place: trashed.place.clone(), mtime: trashed.mtime, hash: trashed.backup };
+            track.extra.get_or_insert_default().trashed_inode = Some(kept);
         }
         self.tracks[earlier].continue_with(track);
         earlier
+    }
+
+    /// Ends the track that is at the path of `arrival`, if that track claims the arriving file as its own outcome. Its
+    /// operation, under another guard, looked at the path only after the arriving file had replaced its own.
+    fn end_displaced(&mut self, arrival: usize) {
+        let Track { path, .. } = &self.tracks[arrival];
+        let displaced = self.by_path.get(path).copied().filter(|displaced| *displaced != arrival);
+        let Some((displaced, arrived)) = displaced.zip(self.tracks[arrival].after().map(|it| it.stat)) else {
+            return;
+        };
+        let is_arrived_file =
+            |version: &mut Version| !arrived.is_dir() && version.stat.is_same_inode(&arrived);
+        if let Some(run) = self.tracks[displaced].runs.last_mut() {
+            run.after.take_if(is_arrived_file);
+        }
     }
 
     fn index_by_path(&mut self, track: usize) {

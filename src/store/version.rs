@@ -174,7 +174,7 @@ pub struct Extra {
     pub taken_from: Option<Trashed>,
     /// Where the trash keeps the inode, if a file with several hard links was written and then deleted.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub kept_inode: Option<KeptInode>,
+    pub trashed_inode: Option<TrashedInode>,
     /// Set if the change created the loose file of a git branch or tag, such as `.git/refs/heads/main`. Holds the ref's
     /// value in `packed-refs`, which the new file overrides, or an empty string if the ref was not packed.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -183,7 +183,7 @@ pub struct Extra {
 
 /// A hard-linked inode in a trash, as an operation left it after writing to it and deleting one of its links.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct KeptInode {
+pub struct TrashedInode {
     #[serde(with = "bytes_json")]
     pub place: PathBuf,
     pub mtime: Time,
@@ -192,7 +192,7 @@ pub struct KeptInode {
     pub hash: Option<Hash>,
 }
 
-impl KeptInode {
+impl TrashedInode {
     /// Returns whether somebody has changed the inode's content since, through one of its remaining links.
     pub fn is_edited(&self) -> bool {
         let Ok(Some(now)) = disk::lstat(&self.place) else { return false };
@@ -280,7 +280,7 @@ impl Version {
             _ if trashed.fault(&self.stat, found).is_none() => self.clone(),
             (Some(now), _) if trashed.was_open && now.is_file() => {
                 let written = Trashed { mtime: now.mtime, backup: None, ..trashed.clone() };
-                Self::new(now, Content::Trashed(written), None)
+                Self::new(Stat { links: self.stat.links, ..now }, Content::Trashed(written), None)
             }
             (_, Some(backup)) => self.with_content(Content::Blob(backup)),
             (_, None) => self.clone(),

@@ -149,7 +149,10 @@ impl Comparer<'_> {
     /// even `git status` rewrites the index.
     fn stages_the_same(&self, path: &Path, seen: &SeenFile<'_>, expected: &Version) -> bool {
         let digest = |version: &Version, disk_path: &Path| {
-            git_index::digest_of(&version.read_or_find(self.store, disk_path, git_index::LARGEST)?, path)
+            git_index::digest_of(
+                &version.read_or_find(self.store, disk_path, git_index::MAX_GIT_FILE_BYTES)?,
+                path,
+            )
         };
         git_index::has_index_name(path)
             && digest(expected, path)

@@ -160,7 +160,9 @@ impl<'a> LaterHistory<'a> {
             let since =
                 self.undone.iter().filter_map(|operation| operation.ended).max().unwrap_or_else(Time::now);
 
-            files_in(workspace).filter(|(_, stat)| stat.ctime > since.nanos() - clock::LAG).collect()
+            files_in(workspace)
+                .filter(|(_, stat)| stat.ctime > since.nanos() - clock::MAX_LAG_NANOS)
+                .collect()
         })
     }
 

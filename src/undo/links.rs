@@ -89,7 +89,7 @@ pub fn agree_on_oldest_version(goals: &mut [Goal]) {
 /// Adds a goal for each hard-linked file that was changed and then deleted, since its inode may still have a link that
 /// no journal knows. The goal undoes the change through the link that the trash holds, and the deleted paths are then
 /// linked to that inode again.
-pub fn add_kept_inodes(view: &mut View, goals: &mut Vec<Goal>) {
+pub fn add_trashed_inodes(view: &mut View, goals: &mut Vec<Goal>) {
     let (mut added, mut inodes) = (Vec::new(), FxHashSet::default());
     // One goal for each inode is enough. If any link was written through, that link's goal has the old content, so
     // those goals come first.
@@ -101,7 +101,7 @@ pub fn add_kept_inodes(view: &mut View, goals: &mut Vec<Goal>) {
         let Some(place) = goal
             .extra
             .as_ref()
-            .and_then(|extra| Some(extra.kept_inode.as_ref()?.place.as_path()))
+            .and_then(|extra| Some(extra.trashed_inode.as_ref()?.place.as_path()))
             .or(old.trashed())
             .filter(|_| old.has_other_names())
         else {

@@ -19,7 +19,7 @@ use crate::disk::hash::Hash;
 use crate::disk::meta::Patch;
 use crate::disk::{self, Stat, git, value};
 use crate::store::tracks::Run;
-use crate::store::{Content, Fault, KeptInode, Unsaved, Version};
+use crate::store::{Content, Fault, TrashedInode, Unsaved, Version};
 
 /// The result of verifying each piece of stored content, by its hash. `None` means that the content is sound.
 pub type Faults = FxHashMap<Hash, Option<Fault>>;
@@ -54,7 +54,7 @@ pub fn goals_of(
     let mut goals: Vec<Goal> =
         located_tracks.into_iter().filter_map(|located| goal_of(pass, &located, &context)).collect();
     links::agree_on_oldest_version(&mut goals);
-    links::add_kept_inodes(&mut pass.view, &mut goals);
+    links::add_trashed_inodes(&mut pass.view, &mut goals);
     links::add_other_names(pass, &mut goals);
     goals.extend(pass.request.hunks.iter().filter_map(|hunk| goal_of_hunk(pass, hunk)));
     goals
@@ -130,7 +130,11 @@ fn goal_of(pass: &mut PlanningPass<'_>, located: &LocatedTrack, context: &Contex
     // If the undone operations also wrote through another link, that link's own goal checks for later edits.
     if goal.wanted_stored_version().is_some()
         && !context.written_links.has_other_name_of(track)
-        && goal.extra.as_ref().and_then(|extra| extra.kept_inode.as_ref()).is_some_and(KeptInode::is_edited)
+        && goal
+            .extra
+            .as_ref()
+            .and_then(|extra| extra.trashed_inode.as_ref())
+            .is_some_and(TrashedInode::is_edited)
     {
         links::restore_as_copy(pass, &mut goal);
     }

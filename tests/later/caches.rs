@@ -46,10 +46,11 @@ fn a_cache_that_the_command_named_comes_back() {
         "c=~/.cache; rm -r $c/tool",
         "rm ~/.cache/tool/$(echo gol | rev)",
         "dd if=a of=$HOME/.cache/tool/log",
+        "rm -r ~/.cache/k=v/../tool",
         "cd ../home; rm -r .cache",
         "rm -f ~/.cache/tool/{log,{1..40}}",
     ] {
-        let scratch = Scratch::new(TOOL);
+        let scratch = Scratch::new(&format!("{TOOL}; mkdir ~/.cache/k=v"));
         scratch.agent(command);
         scratch.run("rollback").ok();
         assert_eq!(scratch.user("cat ~/.cache/tool/log"), "old", "{command}");
@@ -63,4 +64,21 @@ fn a_named_cache_that_has_changed_since_blocks_nothing() {
     scratch.user("echo two >> ~/.cache/tool/log");
     scratch.run("rollback").ok().says("skipped").says("part of");
     assert_eq!(scratch.user("cat a ~/.cache/tool/log"), "a\nold\none\ntwo");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_cache_that_the_command_line_of_guard_run_names_comes_back() {
+    let scratch = Scratch::new(TOOL);
+    scratch.user("guard run -- rm -r ~/.cache/tool");
+    scratch.run("rollback").ok();
+    assert_eq!(scratch.user("cat ~/.cache/tool/log"), "old");
+}
+
+#[test]
+fn a_secret_is_not_stored_as_a_path_in_a_cache() {
+    let scratch = Scratch::new(TOOL);
+    let token = format!("ghp_{}", "a1B2".repeat(9));
+    scratch.agent(&format!("cd ~/.cache/tool; rm log; true --token={token}"));
+    scratch.bash(&format!("grep -r {token} ../store")).exits(1);
 }

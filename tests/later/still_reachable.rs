@@ -6,11 +6,12 @@ use crate::common::Scratch;
 const FILES: &str = "mkdir -p dir/sub; touch dir/{1..120}; echo old > dir/sub/f; chmod 640 dir/sub/f";
 
 /// Commands that take the inode of `dir/sub/f` away from that path.
-const DELETIONS: [&str; 5] = [
+const DELETIONS: [&str; 6] = [
     "rm dir/sub/f",
     "rm -rf dir",
     "sed -i s/old/new/ dir/sub/f",
     "chmod 600 dir/sub/f; rm dir/sub/f",
+    "rm dir/sub/f; (while [ -e ../plan.json ]; do sleep 0.1; done) >&- 2>&- &",
     "guard apply --yes ../plan.json",
 ];
 
@@ -43,7 +44,10 @@ fn a_file_comes_back_as_it_was_although_its_other_link_was_written() {
 
 #[test]
 fn an_undo_never_overwrites_a_later_edit_through_a_link_in_the_trash() {
-    for commands in [&["echo agent > a; rm a"][..], &["echo agent > a", "rm a"], &["chmod 600 a", "rm a"]] {
+    let with_job = "echo agent > a; rm a; (while [ -e twin ]; do sleep 0.1; done) >&- 2>&- &";
+    for commands in
+        [&["echo agent > a; rm a"][..], &[with_job], &["echo agent > a", "rm a"], &["chmod 600 a", "rm a"]]
+    {
         let scratch = Scratch::new("echo old > a; ln a twin");
         commands.iter().for_each(|command| drop(scratch.agent(command)));
         scratch.user("echo 'my own' > twin");
@@ -79,8 +83,10 @@ fn history_and_the_trash_show_the_version_that_was_deleted() {
 fn what_a_server_writes_to_a_deleted_file_is_a_later_edit() {
     use std::io::Write;
 
-    for command in ["rm dir/sub/f", "rm -rf dir"] {
-        let scratch = scratch_after("true");
+    for (setup, command) in
+        [("true", "rm dir/sub/f"), ("true", "rm -rf dir"), ("ln dir/sub/f twin", "rm dir/sub/f twin")]
+    {
+        let scratch = scratch_after(setup);
         let mut server =
             std::fs::File::options().append(true).open(scratch.workspace.join("dir/sub/f")).unwrap();
         scratch.agent(command);

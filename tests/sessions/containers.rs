@@ -69,8 +69,8 @@ fn nothing_is_taken_from_a_living_store_or_from_a_copy_of_a_trash() {
 fn the_users_own_git_clean_takes_no_work_out_of_a_trash_in_the_project() {
     let scratch =
         Scratch::new(&format!("{PROJECT}; head -c 70M /dev/urandom > big; ln .env twin; git add twin"));
-    let script = "cksum big .env > ../sums; guard exec --yes 'rm -r big .env node_modules'; guard verify
-        git clean -qfdx; test ! -e .guard-trash-0
+    let script = "cksum big .env > ../sums; guard exec --yes 'rm -r big .env node_modules'
+        guard diff > ../waited-for-the-journal; git clean -qfdx; test ! -e .guard-trash-0
         guard rollback --yes || true; cksum big .env | cmp - ../sums; test .env -ef twin";
     in_container(&scratch, script).ok().says("node_modules");
 }

@@ -215,7 +215,7 @@ END"#,
     scratch.rollback(&["--since", "1h"]).exits(1).says("does not let guard see which");
     scratch.exec("touch new").ok();
     scratch.exec("../hider three").ok();
-    scratch.rollback(&[]).ok().says("which is newer and was not captured");
+    scratch.rollback(&[]).ok().says("which is newer but was not captured");
     scratch.bash("echo 'safe_commands = [\"../hider\"]' > ../strict.toml").ok();
     scratch
         .guard(&["--profile", "strict", "--config", "../strict.toml", "exec", "--yes", "../hider two"])

@@ -104,7 +104,7 @@ fn apply(pipeline: &Pipeline, arguments: JsonObject, client: &Client) -> Result<
     let checked = match reorganize::check(&plan, config, fences(sandbox.as_ref())) {
         Ok(checked) => checked,
         Err(problems) => {
-            let message = "Nothing was changed. Mend these steps, and send the whole plan again.";
+            let message = "Nothing was changed. Fix these steps, and send the whole plan again.";
             return Ok(result::error(json!({"status": "invalid", "message": message, "problems": problems})));
         }
     };

@@ -26,7 +26,7 @@ fn check(agent: &Agent, places: &Places) -> Check {
     let init = format!("`guard init {name}`");
     if !status.faults.is_empty() {
         return Check::new(name, Health::Broken, status.faults.join("; "))
-            .with_hint(format!("{init} mends this"));
+            .with_hint(format!("{init} fixes this"));
     }
     if !status.hook && !status.shell {
         let detail = match (&agent.hooks, agent.program) {

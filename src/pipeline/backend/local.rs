@@ -38,6 +38,7 @@ pub fn run(job: Job<'_>) -> Result<Execution> {
         watcher.start(pipes, config.max_output_length).context(collecting)?;
     }
     let captured = capture::Job {
+        named_cache_paths: Vec::new(),
         launch,
         config,
         shown: &assessment.command,

@@ -23,7 +23,7 @@ use super::{check, error_of, is_one_of, wide};
 use crate::error::OrLog;
 pub use crate::platform::errors::is_not_downloaded;
 use crate::platform::errors::not_downloaded;
-use crate::platform::{Access, DiskSpace, LookupFailure, SpecialFile, Stat, patiently};
+use crate::platform::{Access, DiskSpace, LookupFailure, SpecialFile, Stat, retry_transient};
 
 /// Reads and writes at an offset. Unlike on Unix, these methods move the file's cursor.
 pub trait FileExt {
@@ -237,7 +237,7 @@ fn find_open_file(folder: &Path) -> Option<io::Error> {
 /// which leaves nothing at `path` for an instant.
 pub fn replace(draft: &Path, path: &Path) -> io::Result<()> {
     let is_held = |error: &io::Error| is_in_use(error) || is_denied_by_mode(error);
-    let refusal = match patiently(is_held, || fs::rename(draft, path)) {
+    let refusal = match retry_transient(is_held, || fs::rename(draft, path)) {
         Err(error) if is_held(&error) && metadata::lstat(path).is_ok_and(|old| old.mode == 0o100_644) => {
             error
         }

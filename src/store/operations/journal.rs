@@ -93,7 +93,7 @@ fn map_paths(change: &mut PathChange, on_path: impl Fn(&mut PathBuf), on_place: 
             .taken_from
             .iter_mut()
             .map(|trashed| &mut trashed.place)
-            .chain(extra.kept_inode.as_mut().map(|kept| &mut kept.place))
+            .chain(extra.trashed_inode.as_mut().map(|kept| &mut kept.place))
             .for_each(on_place);
     }
 }

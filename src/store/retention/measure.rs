@@ -115,7 +115,7 @@ fn origins(store: &Store, operation: &Operation, classifier: &ValueClassifier) -
     for change in journal.iter().flat_map(|journal| &journal.changes) {
         let path = change.path_before().to_owned();
         let cache = classifier.value(&path, change.is_dir()).folder().map(Path::to_owned);
-        let kept = change.extra.as_ref().and_then(|extra| Some(extra.kept_inode.as_ref()?.place.clone()));
+        let kept = change.extra.as_ref().and_then(|extra| Some(extra.trashed_inode.as_ref()?.place.clone()));
         for saved in
             change.before.iter().filter_map(|before| before.trashed().map(Path::to_owned)).chain(kept)
         {

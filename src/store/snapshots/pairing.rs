@@ -210,7 +210,8 @@ fn classify(mut change: PathChange, has_moved: bool, store: &Store) -> Option<Pa
 
 /// Returns whether two versions of git's index stage the same files, so that git only refreshed its cached stats.
 fn stages_the_same(old: &Version, new: &Version, path: &Path, store: &Store) -> bool {
-    let digest = |index: &Version| git_index::digest_of(&index.read(store, git_index::LARGEST)?, path);
+    let digest =
+        |index: &Version| git_index::digest_of(&index.read(store, git_index::MAX_GIT_FILE_BYTES)?, path);
     digest(old).is_some_and(|old| Some(old) == digest(new))
 }
 

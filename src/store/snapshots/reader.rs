@@ -116,7 +116,7 @@ impl<'a> Reader<'a> {
     /// Returns whether the file changed so recently that another write could leave its times the same, which git calls
     /// "racy". File times advance only every few milliseconds, or more slowly on some filesystems.
     fn is_racy(&self, stat: &Stat) -> bool {
-        let tick = if has_coarse_times(stat) { COARSE_TICK_NANOS } else { clock::LAG };
+        let tick = if has_coarse_times(stat) { COARSE_TICK_NANOS } else { clock::MAX_LAG_NANOS };
         stat.ctime > self.began - tick
     }
 

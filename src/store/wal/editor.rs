@@ -13,7 +13,7 @@ use crate::disk::meta::{self, Patch};
 use crate::disk::{self, Stat, Time, content};
 use crate::error::{Context, Result};
 use crate::platform::files;
-use crate::platform::patiently;
+use crate::platform::retry_transient;
 use crate::store::{Begin, Ending, OperationId, Store, Summary};
 
 /// Changes files and records the changes as one operation, which can be rolled back like a command.
@@ -64,7 +64,10 @@ impl Editor {
         let (source, stat) = self.present(from)?;
         let target = self.claim(to, Touch::Fill)?;
         self.recorder.log.touch(&source, Touch::Vacate);
-        match self.recorder.flush().and_then(|()| patiently(files::is_in_use, || disk::rename_new(from, to)))
+        match self
+            .recorder
+            .flush()
+            .and_then(|()| retry_transient(files::is_in_use, || disk::rename_new(from, to)))
         {
             Err(error) if error.kind() == io::ErrorKind::CrossesDevices => {
                 self.copy_until(from, to, cancel)?;
@@ -190,6 +193,6 @@ impl Editor {
     /// Flushes the log, and then calls `act` to make the change that the log's last records describe.
     fn act<T>(&mut self, path: &Path, act: impl Fn(&Path) -> io::Result<T>) -> io::Result<T> {
         self.recorder.flush()?;
-        patiently(files::is_in_use, || disk::with_short_path(path, &act))
+        retry_transient(files::is_in_use, || disk::with_short_path(path, &act))
     }
 }

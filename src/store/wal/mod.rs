@@ -27,7 +27,6 @@ pub use editor::Editor;
 pub use record::{NodeId, Touch};
 pub use recorder::{ChangeTarget, Involvement, RecordError, Recorder, await_holders};
 
-use self::backups::Backups;
 use self::log::Wal;
 use self::observe::observe;
 use self::record::OldContent;
@@ -82,8 +81,7 @@ pub(super) fn journal_of(store: &Store, operation: &Operation) -> Result<Option<
     let Some((mut reduction, is_torn)) = reduce_now(store, operation)? else { return Ok(None) };
     reduction.add_written(&written::read(store, &operation.id));
     if is_closed && !is_torn && crate::platform::outer::operation().is_none() {
-        let backups = Backups::new(store, &operation.begin);
-        persist(store, &operation.id, &operation.begin, &mut reduction, backups, &operation.trashes)
+        persist(store, &operation.id, &operation.begin, &mut reduction, &operation.trashes)
             .or_log("write a journal");
     }
     Ok(Some(Journal { changes: reduction.changes, is_torn }))
@@ -101,7 +99,9 @@ pub(super) fn hashes_in_use(store: &Store, operation: &Operation) -> Result<Vec<
         OldContent::Blob(hash) => Some(*hash),
         _ => None,
     });
+    let backups = wal.state.nodes.iter().filter_map(|node| node.unlinked.as_ref()?.backup);
     Ok(saved
+        .chain(backups)
         .chain(written::read_now(store, &operation.id).into_values().filter_map(|(_, hash)| hash))
         .collect())
 }
@@ -118,13 +118,13 @@ fn persist(
     id: &OperationId,
     begin: &Begin,
     reduction: &mut Reduction,
-    mut backups: Backups,
+
     trashes: &[std::path::PathBuf],
 ) -> io::Result<()> {
     let writer = store.content.writer()?;
     let ingested = reduction.ingest_large_copies(&writer);
     writer.commit()?;
-    backups.protect_all(&mut reduction.changes).or_log("back up deleted files");
+    backups::protect(store, begin, &mut reduction.changes).or_log("back up deleted files");
     if !reduction.changes.is_empty() {
         journal::write(store, id, &begin.workspace, &reduction.changes)?;
     }

@@ -69,6 +69,8 @@ pub enum Record {
     Kept(NodeId, TrashId),
     /// The node is no longer in a trash, because its deletion did not happen.
     Released(NodeId),
+    /// The state of a file with several hard links, at the moment when the operation removed one of those links.
+    Unlinked(NodeId, Unlinked),
     /// The operation's trash folder on another filesystem.
     Trash(#[serde(with = "bytes_json")] PathBuf),
     /// What the slot held after its change: nothing, or a node that the log knows already, with that node's new state.
@@ -143,4 +145,16 @@ impl NodeState {
             Details { staged: None, link: None, packed: None, xattrs: Vec::new(), keeps_old: false };
         self.details.as_deref().unwrap_or(&NONE)
     }
+}
+
+/// A hard-linked file at the moment when one of its links was deleted. The inode goes to a trash, where anybody can still
+/// change it through the other links.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Unlinked {
+    pub stat: Stat,
+    /// The hash of a copy in the content store, unless the file is large or there was no room.
+    pub backup: Option<Hash>,
+    /// Whether a process had the file open for writing, so that the operation may have changed it afterwards.
+    pub was_open: bool,
+    pub xattrs: Xattrs,
 }

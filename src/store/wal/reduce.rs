@@ -13,7 +13,7 @@ use crate::disk::{self, Time, content};
 use crate::error::OrLog;
 use crate::platform::files::take_lease;
 use crate::store::content::Writer;
-use crate::store::{Author, Content, KeptInode, PathChange, Stamp, Trashed, Unsaved, Version};
+use crate::store::{Author, Content, PathChange, Stamp, Trashed, TrashedInode, Unsaved, Version};
 
 /// If the recording process was killed, its command may have written for this many seconds after that process's last
 /// sign of life.
@@ -232,8 +232,7 @@ fn change_of(
             log_state.node(node).kept.filter(|_| change.before.as_ref().is_some_and(Version::has_other_names))
     {
         let place = log_state.kept_path(node, trash);
-        let mtime = disk::lstat(&place).ok().flatten().map(|stat| stat.mtime).unwrap_or_default();
-        change.extra_mut().kept_inode = Some(KeptInode { place, mtime, hash: None });
+        change.extra_mut().trashed_inode = Some(trashed_inode(log_state.node(node), place));
     }
     change
 }
@@ -252,20 +251,51 @@ fn has_new_metadata(before: &Version, after: &Version) -> bool {
 fn version_before(log_state: &LogState, id: NodeId, is_gone: bool) -> Option<Version> {
     let node = log_state.node(id);
     let stat = **node.was.as_ref()?;
-    let in_trash = |place: PathBuf, may_have_another_time: bool| {
-        let found = may_have_another_time.then(|| disk::lstat(&place).ok().flatten()).flatten();
-        Content::Trashed(Trashed::new(place, found.unwrap_or(stat).mtime))
-    };
+    let mtime_of = |place: &PathBuf| disk::lstat(place).ok().flatten().unwrap_or(stat).mtime;
     let kept = node.kept.filter(|_| is_gone).map(|trash| log_state.kept_path(id, trash));
     let content = match (node.content().filter(|_| node.is_rewritten() || !stat.is_file()), kept) {
         (Some(OldContent::Blob(hash)), _) => Content::Blob(*hash),
-        (Some(OldContent::Clone(trash)), _) => in_trash(log_state.copy_path(id, *trash), true),
-        (_, Some(place)) => in_trash(place, node.saved.is_some()),
+        (Some(OldContent::Clone(trash)), _) => {
+            let place = log_state.copy_path(id, *trash);
+            let mtime = mtime_of(&place);
+            Content::Trashed(Trashed::new(place, mtime))
+        }
+        (_, Some(place)) => {
+            // If the operation saved the file's metadata, it may have set a new mtime before the deletion.
+            let mtime =
+                if node.saved.is_some() { trashed_inode(node, place.clone()).mtime } else { stat.mtime };
+            let unlinked = node
+                .unlinked
+                .as_ref()
+                .filter(|unlinked| node.saved.is_some() || unlinked.stat.mtime == mtime);
+            Content::Trashed(Trashed {
+                backup: unlinked.and_then(|it| it.backup),
+                ..Trashed::new(place, mtime)
+            })
+        }
         (Some(OldContent::Target(target)), None) => Content::Target(target.clone()),
         (None, None) if stat.is_file() || stat.is_symlink() => Content::NotSaved(Unsaved::Unread),
         (None, None) => Content::None,
     };
-    Some(Version::new(stat, content, node.saved.as_ref().map(|saved| saved.xattrs.clone())))
+    let xattrs =
+        node.saved.as_ref().map(|saved| &saved.xattrs).or(node.unlinked.as_ref().map(|it| &it.xattrs));
+    Some(Version::new(stat, content, xattrs.cloned()))
+}
+
+/// Describes the inode at `place` in a trash as the operation left it.
+fn trashed_inode(node: &Node, place: PathBuf) -> TrashedInode {
+    let seen = node.now.as_ref().map(|now| now.stat);
+    let (stat, hash) = match node.unlinked.as_ref().filter(|unlinked| !unlinked.was_open) {
+        // The operation went on to change the inode through a link that it did not delete.
+        Some(unlinked)
+            if seen.is_some_and(|it| it.ctime >= unlinked.stat.ctime && !it.looks_like(&unlinked.stat)) =>
+        {
+            (seen, None)
+        }
+        Some(unlinked) => (Some(unlinked.stat), unlinked.backup),
+        None => (disk::lstat(&place).ok().flatten().or(node.stat().copied()), None),
+    };
+    TrashedInode { place, mtime: stat.map(|stat| stat.mtime).unwrap_or_default(), hash }
 }
 
 /// Returns the version in which the operation left the inode. `interrupted` is the time at which the log's writer was

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::record::{NodeId, NodeState, OldContent, Record, SlotId, Touch, TrashId};
+use super::record::{NodeId, NodeState, OldContent, Record, SlotId, Touch, TrashId, Unlinked};
 use crate::disk::identity::Identity;
 use crate::disk::meta::Xattrs;
 use crate::disk::path_map::rebased;
@@ -29,6 +29,8 @@ pub struct Node {
     pub saved: Option<Box<Saved>>,
     /// The trash that the inode has been moved or linked to, if any.
     pub kept: Option<TrashId>,
+    /// The file's state when the operation last deleted one of its several hard links.
+    pub unlinked: Option<Box<Unlinked>>,
     /// The name under which the log first met this inode.
     pub first_slot: Option<SlotId>,
     /// The name under which the log most recently met this inode.
@@ -278,6 +280,9 @@ impl LogState {
             }
             Record::Kept(node, trash) => self.nodes[node.index()].kept = Some(*trash),
             Record::Released(node) => self.nodes[node.index()].kept = None,
+            Record::Unlinked(node, state) => {
+                self.nodes[node.index()].unlinked = Some(Box::new(state.clone()))
+            }
             Record::Trash(path) => self.trashes.push(path.clone()),
             Record::Seen(slot, node, state) => {
                 if let Some(node) = node {
@@ -307,7 +312,10 @@ impl LogState {
             Record::Content(id, OldContent::Clone(place)) | Record::Kept(id, place) => {
                 node(id) && trash(place)
             }
-            Record::Meta(id, ..) | Record::Content(id, _) | Record::Released(id) => node(id),
+            Record::Meta(id, ..)
+            | Record::Content(id, _)
+            | Record::Released(id)
+            | Record::Unlinked(id, _) => node(id),
             Record::Seen(id, held, _) => slot(id) && held.as_ref().is_none_or(node),
         }
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::text::matching::wildcard;
 
 const SECRET_FILES: &str = ".env .env.* *.env .envrc .dev.vars .npmrc .pypirc .netrc *.key *.pem *.p12 *.pfx *.jks \
-    *.keystore id_rsa id_ecdsa id_ed25519 credentials credentials.json *service?account*.json *service-account*.json \
+    *.keystore id_rsa id_ecdsa id_ed25519 credentials credentials.json *service.account*.json  *service-account*.json \
     *service_account*.json client_secret*.json secrets.json secrets.yml secrets.yaml secrets.toml *.tfstate *.tfvars \
     .bash_history .zsh_history .psql_history .mysql_history fish_history";
 /// A file whose name contains one of these is a template, is public or is encrypted, and so holds no secret.

@@ -8,7 +8,7 @@ use super::layout::{self, FileKind};
 use super::repository::{Force, Repository, bytes_before, git_conflict, is_file_as_left, will_have_objects};
 use super::values::in_words;
 use crate::disk::git;
-use crate::disk::git_index::{self, Index, LARGEST};
+use crate::disk::git_index::{self, Index, MAX_GIT_FILE_BYTES};
 use crate::undo::pass::PlanningPass;
 
 /// Records a conflict for each index that cannot be restored, and adds each index that must stay as it is to
@@ -19,7 +19,7 @@ pub fn check_indexes(pass: &mut PlanningPass<'_>, repository: &mut Repository, h
     for name in repository.changed(FileKind::Index) {
         let path = repository.folder.join(&name);
         let old = repository.track_before(&name).and_then(|located| bytes_before(pass, located));
-        let now = pass.view.read_at(&path, LARGEST);
+        let now = pass.view.read_at(&path, MAX_GIT_FILE_BYTES);
         let is_refresh = repository.track_after(&name).is_some_and(|located| !located.track.is_reported);
         let is_as_left = now.is_none() || is_file_as_left(pass, repository, &name);
         let digest = |bytes: &Option<Vec<u8>>| git_index::digest_of(bytes.as_ref()?, &path);

@@ -10,7 +10,7 @@ use super::repository::{
 use super::values::{
     PACKED, PackedRefs, RefChange, RefValue, STASH, heads, in_words, log_entries, loose_under, value_now,
 };
-use crate::disk::git_index::LARGEST;
+use crate::disk::git_index::MAX_GIT_FILE_BYTES;
 use crate::undo::pass::PlanningPass;
 
 /// Returns the reason why the ref cannot get its old value, if there is one, and whether `--force` overrides it.
@@ -140,7 +140,7 @@ pub fn check_stash(pass: &mut PlanningPass<'_>, repository: &mut Repository, cha
         return;
     }
     let old = repository.track_before(&log).and_then(|located| bytes_before(pass, located));
-    let now = pass.view.read_at(&repository.folder.join(&log), LARGEST);
+    let now = pass.view.read_at(&repository.folder.join(&log), MAX_GIT_FILE_BYTES);
     let stashes = |log: &Option<Vec<u8>>| -> Vec<RefValue> {
         log_entries(log.as_deref().unwrap_or_default()).map(|[_, new]| new).collect()
     };

@@ -8,7 +8,7 @@ use super::repository::{
     Force, Repository, bytes_after, bytes_before, git_conflict, undoes_rollback, will_have_objects,
 };
 use super::values::{RefValue, STASH, log_entries};
-use crate::disk::git_index::LARGEST;
+use crate::disk::git_index::MAX_GIT_FILE_BYTES;
 use crate::undo::goal::LocatedTrack;
 use crate::undo::pass::PlanningPass;
 
@@ -28,7 +28,7 @@ pub fn check_reflogs(pass: &mut PlanningPass<'_>, repository: &mut Repository) {
                 .collect()
         };
         let old = ids(bytes_before(pass, located));
-        let now = ids(pass.view.read_at(&repository.folder.join(&name), LARGEST));
+        let now = ids(pass.view.read_at(&repository.folder.join(&name), MAX_GIT_FILE_BYTES));
         if will_have_objects(pass, repository, &old.difference(&now).cloned().collect::<Vec<_>>()) {
             continue;
         }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::ask::Git;
 use super::layout::{self, FileKind, kind_of};
-use crate::disk::git_index::LARGEST;
+use crate::disk::git_index::MAX_GIT_FILE_BYTES;
 use crate::store::Version;
 use crate::store::tracks::FolderMoves;
 use crate::text::escape::escape;
@@ -142,14 +142,14 @@ impl Repository {
 
 /// Returns the content of the track's file before the operations, or `None` if that is not known.
 pub fn bytes_before(pass: &PlanningPass<'_>, located: &LocatedTrack) -> Option<Vec<u8>> {
-    let saved = located.track.before()?.read(pass.store, LARGEST);
+    let saved = located.track.before()?.read(pass.store, MAX_GIT_FILE_BYTES);
     saved.or_else(|| (!located.track.is_rewritten()).then(|| bytes_after(pass, located))?)
 }
 
 /// Returns the content of the track's file after the operations, or `None` if that is not known.
 pub fn bytes_after(pass: &PlanningPass<'_>, located: &LocatedTrack) -> Option<Vec<u8>> {
     match located.found.filter(|_| pass.comparer().is_as_left(located)) {
-        Some(found) => pass.view.read(found, LARGEST),
+        Some(found) => pass.view.read(found, MAX_GIT_FILE_BYTES),
         None => pass.comparer().bytes_left(located.track.after()?, &located.track.path),
     }
 }

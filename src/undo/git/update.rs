@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::layout::log_of;
 use super::values::{PACKED, PackedRefs, RefChange, RefValue, STASH, heads, log_entries};
 use crate::disk::Time;
-use crate::disk::git_index::LARGEST;
+use crate::disk::git_index::MAX_GIT_FILE_BYTES;
 use crate::platform::paths;
 use crate::undo::goal::{Goal, Wanted};
 use crate::undo::pass::PlanningPass;
@@ -52,12 +52,12 @@ pub fn add_goals(pass: &mut PlanningPass<'_>, updates: Vec<RefUpdate>, goals: &m
 impl Folder<'_, '_> {
     fn read(&mut self, name: &Path) -> Option<Vec<u8>> {
         let Some(goal) = self.goal_of.get(name).map(|at| &self.goals[*at]) else {
-            return self.pass.view.read_at(&self.path.join(name), LARGEST);
+            return self.pass.view.read_at(&self.path.join(name), MAX_GIT_FILE_BYTES);
         };
         match &goal.want {
             Wanted::Nothing => None,
-            Wanted::Found => self.pass.view.read(goal.found?, LARGEST),
-            Wanted::Saved(version) => version.read(self.pass.store, LARGEST),
+            Wanted::Found => self.pass.view.read(goal.found?, MAX_GIT_FILE_BYTES),
+            Wanted::Saved(version) => version.read(self.pass.store, MAX_GIT_FILE_BYTES),
             Wanted::Text(bytes) => Some(bytes.clone()),
         }
     }

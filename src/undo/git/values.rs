@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use super::layout::{FileKind, kind_of, split_off_work_tree};
-use crate::disk::git_index::LARGEST;
+use crate::disk::git_index::MAX_GIT_FILE_BYTES;
 use crate::platform::bytes::OsStrExt;
 use crate::text::escape::escape;
 use crate::undo::view::View;
@@ -78,7 +78,8 @@ impl PackedRefs {
     }
 
     pub fn now(view: &mut View, folder: &Path) -> Self {
-        view.find(&folder.join(PACKED)).map_or_else(Self::none, |file| Self::parse(view.read(file, LARGEST)))
+        view.find(&folder.join(PACKED))
+            .map_or_else(Self::none, |file| Self::parse(view.read(file, MAX_GIT_FILE_BYTES)))
     }
 
     pub fn get(&self, name: &Path) -> RefValue {
@@ -111,7 +112,7 @@ pub fn log_entries(log: &[u8]) -> impl DoubleEndedIterator<Item = [RefValue; 2]>
 
 pub fn value_now(view: &mut View, folder: &Path, name: &Path, packed: &PackedRefs) -> RefValue {
     match view.find(&folder.join(name)).filter(|file| !view.stat(*file).is_dir()) {
-        Some(file) => RefValue::parse(view.read(file, LARGEST)),
+        Some(file) => RefValue::parse(view.read(file, MAX_GIT_FILE_BYTES)),
         None => packed.get(name),
     }
 }

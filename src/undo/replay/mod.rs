@@ -26,7 +26,7 @@ use crate::database;
 use crate::disk::places::Places;
 use crate::disk::{self, Stat, Time, clock, content, parallel, transfer};
 use crate::error::{Context, Error, ErrorKind, OrLog, Result, describe};
-use crate::platform::{files, patiently};
+use crate::platform::{files, retry_transient};
 use crate::store::content::Writer;
 use crate::store::files::{paths_in, replace_with, unless_missing};
 use crate::store::trash::Trashes;
@@ -319,7 +319,7 @@ impl<'a> Replay<'a> {
 
     /// Takes the step, and tries again for a while if another program has its file open.
     fn take_with_retries(&mut self, step: &Step, mut may_be_taken: bool, force: bool) -> io::Result<()> {
-        patiently(files::is_in_use, || {
+        retry_transient(files::is_in_use, || {
             let outcome = self.take(step, may_be_taken, force);
             // A move to another disk may have made its copy before it failed.
             may_be_taken |= step.is_plain_trash_move();

@@ -8,6 +8,7 @@ mod paths;
 mod saver;
 mod touch_times;
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -19,18 +20,19 @@ pub use self::involvement::Involvement;
 use self::paths::PathLog;
 pub use self::paths::{ChangeTarget, RecordError};
 use self::saver::Saver;
-use super::backups::Backups;
+
 use super::log::Wal;
 use super::observe::observe;
 use super::record::Touch;
 use super::reduce::Reduction;
-use super::written;
+use super::{backups, written};
+use crate::disk::value::ValueClassifier;
 use crate::disk::{self, Stat, Time};
 use crate::error::{OrLog, describe};
 use crate::platform::locks;
 use crate::store::content::Writer;
 use crate::store::trash::Trashes;
-use crate::store::{Begin, Ending, Event, Head, Kind, OperationId, PathChange, Store, Summary, TurnId};
+use crate::store::{Begin, Ending, Event, Head, Kind, OperationId, Store, Summary, TurnId};
 
 /// The most *gaps*, which are notes of changes that could not be captured, that one operation records. A command that
 /// evades capture in a loop then cannot fill the disk.
@@ -55,6 +57,8 @@ pub struct Recorder {
     /// The content store's writer, while the log has unwritten records that name new content.
     writer: Option<Arc<Writer>>,
     inherited: InheritedFiles,
+    /// Tells work from build output. It is built on first use, since few operations need it while they run.
+    classifier: OnceCell<ValueClassifier>,
     /// When the process that began the operation was last alive, if it died and this recorder is closing in its place.
     pub(super) interrupted: Option<Time>,
     gaps: Vec<String>,
@@ -77,6 +81,7 @@ impl Recorder {
             head,
             trashes: Trashes::default(),
             writer: None,
+            classifier: OnceCell::new(),
             interrupted: None,
             gaps: Vec::new(),
             failed_observations: 0,
@@ -96,8 +101,8 @@ impl Recorder {
     }
 
     pub fn saver(&mut self) -> Saver<'_> {
-        let Self { store, head, log, trashes, writer, inherited, .. } = self;
-        Saver { store, head, log, trashes, writer, inherited }
+        let Self { store, head, log, trashes, writer, inherited, classifier, .. } = self;
+        Saver { store, head, log, trashes, writer, inherited, classifier }
     }
 
     /// Writes the log's new records to the disk.
@@ -108,6 +113,7 @@ impl Recorder {
     /// Updates the recorder's paths after the workspace has been renamed to `to`.
     pub fn follow_workspace(&mut self, to: &Path) {
         let from = std::mem::replace(&mut self.head.begin.workspace, to.to_owned());
+        self.classifier.take();
         if let Some(identity) = self.head.begin.identity {
             self.log.wal.state.move_workspace(identity, &from, to);
             self.trashes.follow_workspace(&from, to);
@@ -289,16 +295,17 @@ impl Recorder {
 
     /// Turns the log into a journal, in the background if that is slow. After a failure, the next reader tries again.
     fn write_journal(&self, mut reduction: Reduction, lock: fs::File) {
-        let mut backups = Backups::new(&self.store, &self.head.begin);
-        let is_quick = backups.protect_first_few(&mut reduction.changes)
-            && reduction.changes.len() <= FEW_CHANGES
+        let is_quick = reduction.changes.len() <= FEW_CHANGES
             && !self.store.has_background_work()
-            && !reduction.changes.iter().any(PathChange::may_be_packed);
+            && !reduction
+                .changes
+                .iter()
+                .any(|change| change.may_be_packed() || backups::may_need_backup(change));
         let (store, id, begin) = (self.store.clone(), self.head.id.clone(), self.head.begin.clone());
         let trashes = self.log.state().outside_trashes().to_vec();
-        let job = move || {
+        let mut job = move || {
             reduction.add_written(&written::read(&store, &id));
-            super::persist(&store, &id, &begin, &mut reduction, backups, &trashes).or_log("write a journal");
+            super::persist(&store, &id, &begin, &mut reduction, &trashes).or_log("write a journal");
             locks::release(&lock).or_log("unlock a log");
         };
         match self.store.background.as_ref().filter(|_| !is_quick) {

@@ -1,5 +1,6 @@
 //! Saves what a change is about to destroy: a file's metadata, its content, or the inode itself.
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
@@ -8,12 +9,15 @@ use rustc_hash::FxHashSet;
 
 use super::inherited::InheritedFiles;
 use super::paths::{ChangeTarget, PathLog};
-use crate::disk::{self, Stat, Unlock, content, git, meta, parallel};
+use crate::disk::value::ValueClassifier;
+use crate::disk::{self, Stat, Unlock, content, meta, parallel};
 use crate::error::OrLog;
+use crate::platform::files::is_open_for_writing;
 use crate::store::content::Writer;
 use crate::store::trash::Trashes;
+use crate::store::wal::backups;
 use crate::store::wal::copy::{Copied, CopyJob};
-use crate::store::wal::record::{NodeId, OldContent, Record, Touch, TrashId};
+use crate::store::wal::record::{NodeId, OldContent, Record, Touch, TrashId, Unlinked};
 use crate::store::wal::reduce::effects;
 use crate::store::{Head, Store, Threshold, sync_folder_of, tally};
 
@@ -30,6 +34,7 @@ pub struct Saver<'r> {
     /// No clean-up deletes content while a writer exists.
     pub(super) writer: &'r mut Option<Arc<Writer>>,
     pub(super) inherited: &'r InheritedFiles,
+    pub(super) classifier: &'r OnceCell<ValueClassifier>,
 }
 
 impl Saver<'_> {
@@ -76,11 +81,12 @@ impl Saver<'_> {
         log::debug!("saving the content of {}", target.path.display());
         let near = if stat.size >= Threshold::Large.bytes() { self.trash_near(target)? } else { None };
         let clone_to = near.map(|trash| (trash, self.log.state().copy_path(node, trash)));
-        let writer = match &self.writer {
-            Some(writer) => Arc::clone(writer),
-            None => Arc::new(self.store.content.writer()?),
-        };
+        let writer = self.writer()?;
         Ok(Some(CopyJob { node, length: stat.size, source, clone_to, store: self.store.clone(), writer }))
+    }
+
+    fn writer(&self) -> io::Result<Arc<Writer>> {
+        self.writer.clone().map_or_else(|| self.store.content.writer().map(Arc::new), Ok)
     }
 
     /// Records where a finished [`CopyJob`] has put the old content of `node`.
@@ -108,6 +114,7 @@ impl Saver<'_> {
             self.save_meta(target);
             return Ok(());
         }
+        self.note_unlinking(target);
         if self.has_copy_of_inherited(target)
             || self.log.state().node(node).kept.is_some()
             || self.link_into_trash(target)?
@@ -163,6 +170,7 @@ impl Saver<'_> {
         }
         let Some(trash) = self.trash_near(target)? else { return Ok(false) };
         self.log.touch(target, Touch::Vacate);
+        self.note_unlinking(target);
         self.log.wal.record(Record::Kept(node, trash));
         let place = self.log.state().kept_path(node, trash);
         let moved = self.flush().map(|()| disk::rename_new(target.path, &place).is_ok());
@@ -173,6 +181,35 @@ impl Saver<'_> {
         moved
     }
 
+    fn classifier(&self) -> &ValueClassifier {
+        self.classifier.get_or_init(|| self.store.classifier(&self.head.begin))
+    }
+
+    /// Records the state of a file that is about to lose one of several hard links, and backs the file up if it is small
+    /// and is the user's work. Without a backup the deletion still goes ahead, since the trash gets the inode.
+    fn note_unlinking(&mut self, target: &ChangeTarget<'_>) {
+        let Some((node, stat)) = target.old_file().filter(|(_, stat)| stat.is_file() && stat.links > 1)
+        else {
+            return;
+        };
+        let known = self.log.state().node(node).unlinked.as_ref();
+        if known.is_some_and(|known| (known.stat.size, known.stat.mtime) == (stat.size, stat.mtime))
+            || !backups::is_worth_protecting(self.classifier(), target.path, false)
+        {
+            return;
+        }
+        let fits = stat.size < Threshold::SlowCopy.bytes().min(backups::room(self.store));
+        let mut back_up = || {
+            let writer = self.writer.insert(self.writer()?);
+            let hash = writer.put_file(&content::open(target.path)?, stat.size)?;
+            writer.commit().map(|()| hash)
+        };
+        let backup = if fits { back_up().or_log("back up a hard-linked file") } else { None };
+        let was_open = content::open(target.path).is_ok_and(|file| is_open_for_writing(&file));
+        let unlinked = Unlinked { stat, backup, was_open, xattrs: meta::xattrs(target.path) };
+        self.log.wal.record(Record::Unlinked(node, unlinked));
+    }
+
     /// Returns whether the target is a folder that holds a hard-linked file, other than build output or a git object.
     /// Such a folder is deleted file by file. A write through the other link would alter the file in the trash, so the
     /// file needs a backup, and only a file with a log record of its own gets one.
@@ -180,8 +217,8 @@ impl Saver<'_> {
         if !target.found.is_some_and(|found| found.is_dir()) {
             return false;
         }
-        let classifier = self.store.classifier(&self.head.begin);
-        let is_work = |folder: &Path| classifier.value(folder, true).is_work() && !git::is_object(folder);
+
+        let is_work = |folder: &Path| backups::is_worth_protecting(self.classifier(), folder, true);
         let mut folders = Vec::from_iter(is_work(target.path).then(|| target.path.to_owned()));
         // The tree is searched one level at a time, and the folders of a level on several threads.
         while !folders.is_empty() {
