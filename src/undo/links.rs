@@ -9,8 +9,8 @@ use super::goal::{Goal, IfChanged, LocatedTrack, Wanted};
 use super::later::files_in;
 use super::pass::PlanningPass;
 use super::view::{Inode, View};
-use crate::disk::git;
 use crate::disk::meta::Patch;
+use crate::disk::{self, git};
 use crate::store::tracks::Track;
 use crate::store::{Content, Version};
 
@@ -40,19 +40,29 @@ impl WrittenLinks {
 /// Turns off the check for later edits on all links to an inode but the one that was changed last. A write shows
 /// through every link, so on the other links the operations' own writes would look like later edits.
 pub fn defer_to_latest(view: &View, located_tracks: &mut [LocatedTrack]) {
-    let shared_inode = |located: &LocatedTrack| {
+    let inode_on_disk = |located: &LocatedTrack| {
         let found = view.stat(located.found?);
         let is_same_inode = located.track.after().is_some_and(|left| left.stat.inode() == found.inode());
         (found.is_file() && found.links > 1 && is_same_inode).then(|| found.inode())
     };
-    let mut latest: FxHashMap<Inode, u64> = FxHashMap::default();
+    // The link that was changed last may have been deleted too. The check is then made on its inode in the trash.
+    let unedited_inode_in_trash = |located: &LocatedTrack| {
+        let trashed = located.track.extra.as_ref()?.trashed_inode.as_ref().filter(|it| !it.is_edited())?;
+        Some(disk::lstat(&trashed.place).ok()??.inode())
+    };
+    // Of two links with the same last change, the one that the file had from the start knows all of its history.
+    let rank = |located: &LocatedTrack, inode: Inode| {
+        (located.track.order().1, located.track.before().is_some_and(|old| old.stat.inode() == inode))
+    };
+    let mut latest = FxHashMap::default();
     for located in located_tracks.iter().filter(|located| located.if_changed == IfChanged::Conflict) {
-        if let Some(order) = shared_inode(located).map(|inode| latest.entry(inode).or_default()) {
-            *order = located.track.order().1.max(*order);
+        for inode in inode_on_disk(located).into_iter().chain(unedited_inode_in_trash(located)) {
+            let best = latest.entry(inode).or_default();
+            *best = rank(located, inode).max(*best);
         }
     }
     for located in located_tracks {
-        if shared_inode(located).and_then(|inode| latest.get(&inode)) > Some(&located.track.order().1) {
+        if inode_on_disk(located).is_some_and(|inode| latest.get(&inode) > Some(&rank(located, inode))) {
             located.if_changed = IfChanged::UndoAnyway;
         }
     }

@@ -23,6 +23,7 @@ mod links;
 mod locate;
 pub mod merge;
 mod net_changes;
+mod new_links;
 mod options;
 mod outcome;
 mod pass;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::later::LaterHistory;
+use super::new_links;
 use super::plan::NotUndone;
 use super::report::Report;
 use super::request::Request;
@@ -86,6 +87,7 @@ impl NetChanges {
                 values,
             ));
         }
+        net.report.doubts.extend(new_links::add_changes_to_older_names(operations, &mut change_lists));
         let made =
             change_lists.iter().flatten().map(|(_, change)| change).filter(|change| change.before.is_none());
         let made =

@@ -323,7 +323,7 @@ fn check_restorable(
             let in_trash = seen.or_else(|| disk::lstat(&trashed.place).ok().flatten());
             goal.in_trash = in_trash.map(Box::new);
             // The trashed file may have been written through another hard link. If that write was undone, only the
-            // mtime differs, so the content is compared with a copy that a later operation saved.
+            // mtime differs, so the content is compared with a copy that a later operation saved, or with the backup.
             let is_as_saved = |found: Stat| {
                 let seen = SeenFile {
                     version: Version::unread(&trashed.place, found),
@@ -334,7 +334,8 @@ fn check_restorable(
                     .later
                     .saved_copy_of(old)
                     .or_else(|| pass.later.saved_copy_of(&as_trashed))
-                    .filter(|saved| saved.hash().is_some());
+                    .filter(|saved| saved.hash().is_some())
+                    .or_else(|| Some(old.with_content(Content::Blob(trashed.backup?))));
                 saved.is_some_and(|saved| {
                     pass.comparer().difference(path, Some(&seen), Some(&saved)) != Some(ConflictKind::Edited)
                 })

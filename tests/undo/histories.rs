@@ -78,6 +78,33 @@ fn roll_back_exactly_with_hard_links() {
     check(Scratch::unprivileged, 1_000_051);
 }
 
+/// In `START`, `c` and `b/c/a` are links to one file, and `a/c` has no other link.
+#[test]
+fn several_operations_on_the_links_of_one_file_roll_back_together() {
+    let histories: [&[&str]; 9] = [
+        &["ln a/c new", "echo x > new"],
+        &["ln -f a/c b/a", "truncate -s 3 b/a"],
+        &["ln -f c b/b", "chmod 640 b/b"],
+        &["ln a/c new", "echo x > new; rm new"],
+        &["ln c new", "echo x > c; rm c"],
+        &["ln a/c new", "echo x >> a/c", "rm a/c"],
+        &["echo x > b/c/a", "echo y > c", "rm c"],
+        &["rm -r b", "touch c"],
+        &["echo x > c; rm c", "touch -d 2001-01-01 b/c/a"],
+    ];
+    for history in histories {
+        eprintln!("{history:?}");
+        let scratch = Scratch::new(START);
+        let before = scratch.snapshot();
+        history.iter().for_each(|command| drop(scratch.operation(command)));
+        let after = scratch.snapshot();
+        scratch.rollback(&["--last", &history.len().to_string()]).ok();
+        scratch.snapshot().assert_is(&before);
+        scratch.redo().ok();
+        scratch.snapshot().assert_is(&after);
+    }
+}
+
 #[test]
 fn roll_back_exactly_where_modes_bind() {
     seeds().for_each(|seed| check(Scratch::unprivileged, seed + 1_000_000));

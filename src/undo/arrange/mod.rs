@@ -81,8 +81,12 @@ pub fn arrange(pass: &mut PlanningPass<'_>, mut goals: Vec<Goal>) {
 
 impl Arranger<'_, '_> {
     fn run(mut self, mut goals: Vec<Goal>) -> Steps {
-        for (at, goal) in goals.iter_mut().enumerate() {
-            change_in_place(&mut self, at, goal);
+        // A write checks that its file is unchanged since the plan, so it must come before a new mtime is set through
+        // another hard link.
+        let (last, first): (Vec<_>, Vec<_>) = (0..goals.len())
+            .partition(|at| goals[*at].shared_inode.is_some() && matches!(goals[*at].want, Wanted::Found));
+        for at in first.into_iter().chain(last) {
+            change_in_place(&mut self, at, &mut goals[at]);
         }
         take_away(&mut self, &goals);
         // A hard link can only be made once the file that it links to is in place, so hard-linked files come last.
