@@ -30,6 +30,7 @@ mod pass;
 pub mod pending;
 mod plan;
 mod planner;
+mod races;
 mod replay;
 mod report;
 mod reported_empty;

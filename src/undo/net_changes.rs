@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::later::LaterHistory;
-use super::new_links;
+
 use super::plan::NotUndone;
 use super::report::Report;
 use super::request::Request;
+use super::{new_links, races};
 use crate::disk::change::ChangeKind;
 use crate::disk::parallel;
 use crate::disk::places::{Places, is_within};
@@ -87,6 +88,7 @@ impl NetChanges {
                 values,
             ));
         }
+        net.report.doubts.extend(races::warnings(operations, &change_lists));
         net.report.doubts.extend(new_links::add_changes_to_older_names(operations, &mut change_lists));
         let made =
             change_lists.iter().flatten().map(|(_, change)| change).filter(|change| change.before.is_none());

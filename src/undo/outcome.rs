@@ -238,7 +238,7 @@ fn nothing_in_turn(plan: &Plan, request: &Request) -> Error {
         Selector::Turn(None) => "nothing was changed. Undo once more to go on to the one before it",
         _ => "nothing was changed",
     };
-    Error::of(ErrorKind::NotFound, format!("there is nothing to take back of {what}: {why}")).with_hint(hint)
+    Error::of(ErrorKind::NotFound, format!("{what} has nothing to take back: {why}")).with_hint(hint)
 }
 
 impl Outcome {

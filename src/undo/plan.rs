@@ -198,7 +198,7 @@ impl Plan {
     fn suggested_flags(&self) -> Vec<(&'static str, String)> {
         let mut flags = Vec::new();
         if self.remedy.merge {
-            flags.push(("--merge", "keeps your edits where they do not overlap its own".into()));
+            flags.push(("--merge", "keeps the later edits, unless they overlap the lines to undo".into()));
         }
         if self.remedy.with_later {
             flags.push(("--with-later", "also takes back what is in the way, and nothing else".into()));

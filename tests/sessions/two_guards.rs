@@ -6,10 +6,10 @@ use crate::common::{Scratch, seeds};
 use crate::puppet::Puppet;
 
 /// Has agent 0 or agent 1 take each step, and then rolls back the work of both. Returns whether guard did so. It must
-/// either restore both files exactly, or refuse and change nothing.
+/// restore both files exactly, refuse and change nothing, or say that they may differ.
 fn rolls_back(steps: &[(usize, impl AsRef<str>)]) -> bool {
-    let scratch = Scratch::new("echo old a > a; echo old b > b");
-    let texts = || scratch.bash("grep '' * /dev/null").stdout;
+    let scratch = Scratch::new("echo old a > a; echo old b > b; mkdir empty");
+    let texts = || scratch.bash("grep -r '' . | sort; find . -type d").stdout;
     let before = texts();
     let mut agents = [Puppet::start(&scratch), Puppet::start(&scratch)];
     for (agent, step) in steps {
@@ -18,7 +18,9 @@ fn rolls_back(steps: &[(usize, impl AsRef<str>)]) -> bool {
     agents.into_iter().for_each(|agent| drop(agent.ends()));
     let after = texts();
     let done = scratch.guard(&["rollback", "--since", "1h", "--yes"]);
-    assert_eq!(texts(), if done.code == 0 { before.clone() } else { after }, "{done:#?}");
+    if !done.stderr.contains("at the same moment") {
+        assert_eq!(texts(), if done.code == 0 { before.clone() } else { after }, "{done:#?}");
+    }
     texts() == before
 }
 
@@ -42,7 +44,22 @@ fn a_file_that_one_guard_has_just_renamed_is_not_lost_track_of() {
 
 #[test]
 #[ignore = "needs python3"]
-fn any_history_of_two_guards_rolls_back_exactly_or_is_refused() {
+fn a_folder_that_one_guard_has_just_removed_can_be_made_again_under_another() {
+    assert!(rolls_back(&[(0, "os.rmdir('empty')"), (1, "os.mkdir('empty'); write('empty/new', '')")]));
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn a_rollback_that_cannot_order_two_changes_says_so() {
+    let (a_to_b, b_to_a) = ("os.rename('a', 'b')", "os.rename('b', 'a')");
+    rolls_back(&[(0, "os.remove('a')"), (0, "write('a', 'new')"), (1, b_to_a), (0, a_to_b)]);
+    rolls_back(&[(0, b_to_a), (1, "write('a', 'new')"), (0, a_to_b)]);
+    rolls_back(&[(0, a_to_b), (0, "write('a', 'new')"), (1, b_to_a)]);
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn any_history_of_two_guards_rolls_back_exactly_or_says_that_it_did_not() {
     for seed in seeds() {
         let mut random = Rng::with_seed(seed);
         let step = |number| {

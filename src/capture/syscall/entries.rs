@@ -1,6 +1,7 @@
 //! Handles the system calls that add, remove or rename a directory entry.
 
 use std::path::Path;
+use std::{fs, io};
 
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 
@@ -52,15 +53,28 @@ pub fn remove(state: &mut ChangeState, trap: &mut Trap<'_>, at: PathArgument, fl
     if found.is_dir() {
         state.resolver.forget();
     }
-    let may_move = change_target.holds_old() && !found.is_dir() && state.may_act_for(trap, &target);
+    let may_act = change_target.holds_old() && state.may_act_for(trap, &target);
     let recorder = trap.operations[trap.operation].open_recorder().ok_or(PASS)?;
     // The supervisor moves the file to the trash in the caller's place. One rename is quicker than a link and
     // an unlink, and the kernel checks the same permissions.
-    if may_move && recorder.saver().move_to_trash(&change_target)? {
+    if may_act && !found.is_dir() && recorder.saver().move_to_trash(&change_target)? {
         recorder.log.mark_emptied(&change_target);
         return Err(Stop::Reply(Reply::Return(0)));
     }
-    Ok(recorder.saver().save_inode(&change_target)?)
+    recorder.saver().save_inode(&change_target)?;
+    // The supervisor removes a folder itself too, so that the removal is ordered before whatever a command under a second
+    // guard then creates at the path.
+    if may_act && found.is_dir() {
+        recorder.flush()?;
+        let reply = match fs::remove_dir(&target.path) {
+            Ok(()) => Reply::Return(0),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Reply::Fail(libc::ENOENT),
+            Err(_) => return Ok(()),
+        };
+        recorder.log.mark_emptied(&change_target);
+        return Err(Stop::Reply(reply));
+    }
+    Ok(())
 }
 
 /// Handles `rename`, and saves any file that it replaces.

@@ -329,7 +329,7 @@ impl PathLog {
         target
     }
 
-    /// Records that the target's path is empty, because guard itself has just moved the file to the trash. The path
+    /// Records that the target's path is empty, because guard itself has just deleted the file. The path
     /// then need not be observed later.
     pub fn mark_emptied(&mut self, target: &ChangeTarget<'_>) {
         // If the slot's touch is `Fill`, a system call that is still in progress may create the name again, so the slot
