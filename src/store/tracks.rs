@@ -95,8 +95,9 @@ pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, mut renames: Vec<Renames>) ->
             moves().flat_map(PathChange::paths).map(|end| (end.clone(), ())).collect();
         let targets: PathMap<()> = moves().map(|change| (change.path.clone(), ())).collect();
         for (index, change) in changes {
-            // A path at or below the source or the target of a move is valid only together with that move. So a change
-            // there is sorted with the operation's first move, unless it was complete before that move.
+            // What a path at or below either end of a move refers to depends on whether the move has happened. So a
+            // change there is applied together with the operation's first move, unless it was complete before that
+            // move.
             let has_new_path = change.after.is_some() && targets.nearest(&change.path).is_some();
             let came_before = Some(change.order.1) < first_move && !has_new_path;
             let depends_on_move =
@@ -109,8 +110,8 @@ pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, mut renames: Vec<Renames>) ->
         }
     }
     timed.sort_by_key(|(order, source, _)| (*order, *source));
-    // If several tool calls may have made a change, it is in the journal of each as an unsure change. Only one copy is
-    // kept.
+    // If several tool calls may have made a change, each call's journal lists it, with `Author::Unsure`. Only one copy
+    // is kept.
     let mut unsure = FxHashSet::default();
     timed.retain(|(_, _, it)| {
         it.author != Author::Unsure || unsure.insert((it.order, it.path.clone(), it.after.is_some()))
@@ -132,8 +133,9 @@ pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, mut renames: Vec<Renames>) ->
     join(composer.tracks)
 }
 
-/// Gives the track of each hard link to a file the runs of all links to that file. A write through one link shows
-/// through all of them, so each track would otherwise mistake the writes of the other tracks for somebody else's edits.
+/// Pools the runs of all hard links to one file, and gives each link's track the pooled runs. A write through one link
+/// shows through all of them, so each track would otherwise mistake the writes of the other tracks for somebody else's
+/// edits.
 fn share_runs_of_links(tracks: &mut [Track]) {
     let mut names: FxHashMap<(u64, u64), Vec<&mut Track>> = FxHashMap::default();
     for track in tracks {
@@ -238,7 +240,7 @@ impl FolderMoves {
     }
 }
 
-/// Applies the moves in `there` to the folder of `path`. Returns `None` if the moves in `back` do not reverse that.
+/// Returns `path` after the folder moves in `there`, or `None` if the moves in `back` would not lead back to `path`.
 fn translate(path: &Path, there: &PathMap<PathBuf>, back: &PathMap<PathBuf>) -> Option<PathBuf> {
     if there.is_empty() {
         return Some(path.to_owned());
@@ -295,8 +297,8 @@ impl Track {
         PathChange { author: self.author, extra: self.extra.clone(), ..change }
     }
 
-    /// Expands a folder that was moved to the trash in one rename by one level. If the track starts from such a folder,
-    /// this turns its version into a plain folder, and returns a track for the deletion of each of its entries.
+    /// If the track's folder went to the trash in one rename, returns a track for the deletion of each direct entry.
+    /// This track then covers only the folder itself.
     pub fn split_trashed_tree(&mut self) -> Vec<Self> {
         let order = self.order();
         let Some(tree) = self.runs.first_mut().and_then(|run| run.before.as_mut()) else { return Vec::new() };
@@ -416,7 +418,7 @@ impl Run {
         // A deletion counts as last even if a write was seen later, because writing to a deleted file through an open
         // descriptor does not bring the file back.
         let deletes_the_file = next.after.is_none() && inode(&next.before) == inode(&self.after);
-        // If this run found its file already replaced, `next` is what replaced it, however late the run noticed that.
+        // If this run's file was replaced before guard could read it, `next` replaced it, and so came last.
         let was_replaced = self.after.as_ref().and_then(Version::unsaved) == Some(Unsaved::Overwritten);
         let ends_last = next.order.1 >= self.order.1 || !overlaps || deletes_the_file || was_replaced;
         let saved_and_left =
@@ -528,8 +530,8 @@ impl Composer {
         earlier
     }
 
-    /// Ends the track that is at the path of `arrival`, if that track claims the arriving file as its own outcome. Its
-    /// operation, under another guard, looked at the path only after the arriving file had replaced its own.
+    /// Marks a file as deleted if the file of the track `arrival` replaced it, but was recorded as its `after` version.
+    /// That happens when a second guard process reads the path only after the replacement.
     fn end_displaced(&mut self, arrival: usize) {
         let Track { path, .. } = &self.tracks[arrival];
         let displaced = self.by_path.get(path).copied().filter(|displaced| *displaced != arrival);

@@ -89,7 +89,8 @@ pub enum Unsaved {
     /// The version is a folder that was moved into place in one step, and whose files were not listed. The version
     /// represents everything that the folder held then.
     Unlisted,
-    /// Somebody else replaced the file before guard could read it, so no other version counts as equal to it.
+    /// Somebody else replaced the file before guard could read it. Such a version never has the same content as
+    /// another.
     Overwritten,
     /// The version is a folder of build output that is too big for a snapshot, such as a large `node_modules`.
     BuildOutput,
@@ -181,7 +182,7 @@ pub struct Extra {
     pub hidden_ref: Option<String>,
 }
 
-/// A hard-linked inode in a trash, as an operation left it after writing to it and deleting one of its links.
+/// A hard-linked file in a trash, as an operation left it after writing to the file and then deleting that link.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TrashedInode {
     #[serde(with = "bytes_json")]
@@ -193,7 +194,7 @@ pub struct TrashedInode {
 }
 
 impl TrashedInode {
-    /// Returns whether somebody has changed the inode's content since, through one of its remaining links.
+    /// Returns whether somebody has changed the file's content since the deletion, through one of its remaining links.
     pub fn is_edited(&self) -> bool {
         let Ok(Some(now)) = disk::lstat(&self.place) else { return false };
         let hash_now = || Hash::of_file(&content::open(&self.place).ok()?, now.size).ok();
@@ -267,9 +268,9 @@ impl Version {
         if let Content::Trashed(trashed) = &self.content { trashed.backup } else { self.hash() }
     }
 
-    /// Returns the version as it can be restored now. That differs only for a file that is missing from the trash or has
-    /// been altered there: what a program wrote to its open file is then included, and otherwise any backup takes the
-    /// file's place.
+    /// Returns the version that can be restored now, which is `self` unless the file is missing or altered in the
+    /// trash. If a program that kept the file open has written to it, the result is the file with those writes.
+    /// Otherwise the result is the file's backup, if it has one.
     pub fn restorable(&self) -> Self {
         let Content::Trashed(trashed) = &self.content else { return self.clone() };
         if !trashed.was_open && trashed.backup.is_none() {
@@ -498,8 +499,8 @@ impl Trashed {
     }
 
     /// Returns what is wrong with the file in the trash, if anything. `was` is the file's stat before its deletion, and
-    /// `found` is its stat in the trash now. guard never read the file, so only its size and mtime can reveal a write
-    /// through another hard link.
+    /// `found` is its stat in the trash now. Only the type, size and mtime are compared, since a file usually goes to
+    /// the trash without being read.
     pub fn fault(&self, was: &Stat, found: Option<Stat>) -> Option<Fault> {
         let Some(found) = found else { return Some(Fault::Missing) };
         let is_written = was.is_file() && (found.size, found.mtime) != (was.size, self.mtime);

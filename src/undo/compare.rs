@@ -1,5 +1,5 @@
-//! Decides whether a file is the version that a record names. Files with the same bytes count as the same, whatever
-//! their inodes and times.
+//! Decides whether a file matches a recorded version. Files with the same bytes count as the same, whatever their
+//! inodes and times.
 
 use std::path::{Path, PathBuf};
 
@@ -145,8 +145,8 @@ impl Comparer<'_> {
         }
     }
 
-    /// Returns whether `path` is a git index, and its two versions stage the same files. The bytes cannot tell, since
-    /// even `git status` rewrites the index.
+    /// Returns whether `path` is a git index, and its two versions stage the same files. Comparing bytes is not enough,
+    /// since even `git status` rewrites the index.
     fn stages_the_same(&self, path: &Path, seen: &SeenFile<'_>, expected: &Version) -> bool {
         let digest = |version: &Version, disk_path: &Path| {
             git_index::digest_of(

@@ -25,6 +25,7 @@ fn is_same(one: Option<&Version>, other: Option<&Version>) -> bool {
 }
 
 impl DatabasePlanner<'_> {
+    /// Plans to restore the database of each track, or records in `plan` that the database is left out.
     pub fn add_to(&self, plan: &mut Plan, tracks: &[Track]) {
         for track in tracks {
             if self.plan(plan, track) {

@@ -87,10 +87,9 @@ pub struct Goal {
     pub kept_its_inode: bool,
     /// The present metadata of the wanted version, if that version is in the trash.
     pub in_trash: Option<Box<Stat>>,
-    /// Whether the file needs a new mtime. It does if `destination` holds other content now, since build tools would
-    /// not notice the change otherwise.
+    /// Whether the file gets the present time as its mtime, so that build tools notice that `destination` has changed.
     pub needs_new_mtime: bool,
-    /// The index of the operation to name in a conflict.
+    /// The operation to name in a conflict, as an index into the operations being undone.
     pub operation: usize,
 }
 
@@ -185,8 +184,8 @@ impl Goal {
         self.extra.as_ref()?.taken_from.as_ref()
     }
 
-    /// Makes a redo give the file a new place in the trash. This is for a file that has changed since it was restored,
-    /// which at its old place would be mistaken for the saved version.
+    /// Makes a redo give the file a new place in the trash. Use this if the file has changed since it was restored,
+    /// because at its old place it would be mistaken for the saved version.
     pub fn forget_place_in_trash(&mut self) {
         self.extra.iter_mut().for_each(|extra| extra.taken_from = None);
     }

@@ -19,6 +19,7 @@ const OVERLAP: usize = 20;
 /// The most directory entries that a search of the workspace visits.
 const MOST_SEARCHED: usize = 200_000;
 
+/// Changes to one file's mtime, as pairs of old and new.
 type NewTimes = Vec<(Time, Time)>;
 
 /// The other operations that have changed files since the first change that is being undone. They show where a file was
@@ -70,6 +71,7 @@ impl<'a> LaterHistory<'a> {
         })
     }
 
+    /// Returns each later operation that `is_wanted` accepts, with its changes. Each journal is read only once.
     fn changes_of(
         &self,
         is_wanted: impl Fn(&Operation) -> bool,
@@ -84,16 +86,15 @@ impl<'a> LaterHistory<'a> {
         )
     }
 
-    /// Returns the later renames that the undo must follow. These are the renames by rollbacks, and with `follows_all`
-    /// all others too. If the user has renamed a file that the operations `created`, the file now counts as the user's,
-    /// so that rename is not followed.
+    /// Returns the later renames that the undo must follow: those by rollbacks, and with `follows_all` all others too.
+    /// `created` says whether the operations being undone created a path. If the user has renamed such a file, it now
+    /// counts as the user's, so that rename is not followed.
     pub fn renames(&self, follows_all: bool, created: &dyn Fn(&Path) -> bool) -> Vec<Renames> {
         let is_later = |id: &OperationId| self.operations().iter().any(|(operation, _)| operation.id == *id);
         let is_followed = |operation: &Operation| match operation.targets() {
             _ if operation.summary.moved == 0 || operation.is_undone() => false,
             [] => follows_all,
-            // If a rollback's targets are all later operations too, its renames only cancel theirs, and both are
-            // ignored.
+            // A rollback that undid only later operations merely cancels their renames, so neither side is followed.
             targets => !targets.iter().all(|target| is_later(&target.id)),
         };
         let renames_of = |(operation, changes): (&Operation, &[PathChange])| {

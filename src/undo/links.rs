@@ -45,12 +45,13 @@ pub fn defer_to_latest(view: &View, located_tracks: &mut [LocatedTrack]) {
         let is_same_inode = located.track.after().is_some_and(|left| left.stat.inode() == found.inode());
         (found.is_file() && found.links > 1 && is_same_inode).then(|| found.inode())
     };
-    // The link that was changed last may have been deleted too. The check is then made on its inode in the trash.
+    // The link that was changed last may then have been deleted. Its inode in the trash is checked for edits instead.
     let unedited_inode_in_trash = |located: &LocatedTrack| {
         let trashed = located.track.extra.as_ref()?.trashed_inode.as_ref().filter(|it| !it.is_edited())?;
         Some(disk::lstat(&trashed.place).ok()??.inode())
     };
-    // Of two links with the same last change, the one that the file had from the start knows all of its history.
+    // If two links were last changed together, the link that predates the operations wins, as its track has every
+    // change.
     let rank = |located: &LocatedTrack, inode: Inode| {
         (located.track.order().1, located.track.before().is_some_and(|old| old.stat.inode() == inode))
     };
@@ -68,8 +69,8 @@ pub fn defer_to_latest(view: &View, located_tracks: &mut [LocatedTrack]) {
     }
 }
 
-/// Makes the goal restore its file as a copy, and reports that. Use this when the file's other hard links hold somebody's
-/// later edit, which restoring the old content through the shared inode would overwrite.
+/// Makes the goal restore its file as a copy, and reports that. Use this when the file's other hard links hold
+/// somebody's later edit, which restoring the old content through the shared inode would overwrite.
 pub fn restore_as_copy(pass: &mut PlanningPass<'_>, goal: &mut Goal) {
     if let Wanted::Saved(old) = &mut goal.want
         && old.has_other_names()
@@ -79,8 +80,8 @@ pub fn restore_as_copy(pass: &mut PlanningPass<'_>, goal: &mut Goal) {
     }
 }
 
-/// Makes all links to one inode want the same version. The operations may have written through each link in turn, and
-/// only the version from before the first write is the original.
+/// Gives the goals of all links to one inode the same version to restore. The operations may have written through each
+/// link in turn, and only the version from before the first write is the original.
 pub fn agree_on_oldest_version(goals: &mut [Goal]) {
     let mut oldest: FxHashMap<Inode, (Version, Patch)> = FxHashMap::default();
     for goal in goals.iter() {

@@ -1,4 +1,4 @@
-//! Chooses the tracks that an undo takes back, and finds what is on the disk for each of them.
+//! Chooses the tracks that an undo takes back, and finds their files on the disk. A track is one file's changes.
 
 use std::io;
 use std::path::PathBuf;
@@ -18,7 +18,7 @@ use crate::store::tracks::{self, FolderMoves, Track};
 /// How many deleted files are looked up in one parallel batch.
 const LOOKUP_BATCH: usize = 4096;
 
-/// Drops the tracks that the request leaves out, and pairs each other track with what is on the disk for it.
+/// Drops the tracks that the request leaves out, and pairs each remaining track with what is on the disk for it.
 pub fn locate_tracks(pass: &mut PlanningPass<'_>, tracks: Vec<Track>) -> Vec<LocatedTrack> {
     let mut tracks = split_trashed_folders(pass, tracks);
     let all_moves = FolderMoves::of(&tracks);
@@ -104,7 +104,7 @@ fn is_wanted(pass: &mut PlanningPass<'_>, track: &Track) -> bool {
     let skips = ends.map(|end| filter.skipped(end));
     let Some((top, why)) = skips.iter().rev().flatten().next().copied() else {
         if track.is_dir() && filter.holds_skipped(&track.path) {
-            // The folder holds a skipped path, so its own change is kept open for a later rollback.
+            // The folder holds a skipped path, so its own change is recorded as not undone, for a later rollback.
             let makes_partial = false;
             pass.record_not_undone(track, makes_partial);
         }

@@ -21,7 +21,7 @@ use crate::text::escape::escape;
 
 /// The net effect of the operations being undone, as one [`Track`] for each file. Every planning pass starts from it.
 ///
-/// Changes that an undo leaves out by default, such as unsure writes and those to shared caches, are in no track.
+/// The tracks omit what an undo leaves by default, such as writes to shared caches, or that may be somebody else's.
 #[derive(Default)]
 pub struct NetChanges {
     /// The tracks to undo. Their `sources` name each operation by its index in `LaterHistory::undone`.
@@ -36,7 +36,7 @@ pub struct NetChanges {
 
 /// Classifies the paths that the undo touches as the user's work, build output or a shared cache.
 pub struct Values {
-    /// The files that an agent's edit tool wrote. They count as work wherever they lie.
+    /// The files that an agent's edit tool wrote. They count as the user's work, even inside a build folder.
     pub edited: FxHashSet<PathBuf>,
     /// Each workspace has one classifier, since a classifier may have to read git's index.
     classifiers: FxHashMap<PathBuf, ValueClassifier>,
@@ -62,7 +62,7 @@ impl Values {
 }
 
 impl NetChanges {
-    /// Reads and adds up the operations in `later.undone`. It also fills `values` with what it learns of their paths.
+    /// Reads and adds up the operations in `later.undone`. Also adds their workspaces and edited files to `values`.
     pub fn read(later: &LaterHistory<'_>, request: &Request, values: &mut Values) -> Self {
         let (store, operations) = (later.store, later.undone);
         // The journal of an operation that has not closed is completed by inspecting the disk, which only one thread

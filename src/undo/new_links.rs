@@ -36,7 +36,7 @@ pub fn add_changes_to_older_names(operations: &[Operation], lists: &mut [Changes
         all().filter_map(|change| Some((through_new_link(change)?, change.path.clone()))).collect();
     let Some(newest) = operations.first().filter(|_| !unfound.is_empty()) else { return Vec::new() };
 
-    // A name that was moved had another path when the file was written, so only an unmoved name will do.
+    // An older name is usable only if the operations did not move it, since it may have had another path at the write.
     let was_moved = |path: &Path| all().any(|change| change.from.is_some() && path.starts_with(&change.path));
     let mut older_names = FxHashMap::default();
     for (path, stat) in files_in(&newest.begin.workspace) {
@@ -74,13 +74,13 @@ pub fn add_changes_to_older_names(operations: &[Operation], lists: &mut [Changes
     unfound.into_values().map(warning).collect()
 }
 
-/// Returns the file that `change` gave a further name to, if it did that.
+/// If `change` made a hard link to an existing file, as `ln a b` does, returns the version at the new link.
 fn linked_by(change: &PathChange) -> Option<&Version> {
     let after = change.after.as_ref().filter(|after| after.stat.is_file() && after.has_other_names())?;
     change.before.as_ref().is_none_or(|before| before.stat.inode() != after.stat.inode()).then_some(after)
 }
 
-/// Returns the old version of the hard-linked file whose content or metadata `change` altered, if it did that.
+/// If `change` altered the content or metadata of a hard-linked file, returns the file's old version.
 fn altered_by(change: &PathChange) -> Option<&Version> {
     let before = change.before.as_ref().filter(|before| before.has_other_names())?;
     let is_altered = match change.after.as_ref().filter(|after| after.stat.inode() == before.stat.inode()) {

@@ -49,7 +49,7 @@ pub enum Review {
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Done,
-    /// The plan was carried out, but some file was not restored, or the records of the operations have gaps.
+    /// The plan was carried out, but some file was not restored, or guard did not record all that the operations did.
     Incomplete,
     DryRun,
     /// The frontend stopped the undo.
@@ -151,7 +151,7 @@ pub fn undo(store: &Store, config: &Config, id: &str, progress: &mut dyn FnMut(u
         .map(drop)
 }
 
-/// Finishes any interrupted rollback, and then carries out `request`. [`perform`] would stop after the first part.
+/// Finishes any interrupted rollback, and then carries out `request`. [`perform`] stops once it has finished one.
 pub fn perform_after_unfinished(
     store: &Store,
     config: &Config,

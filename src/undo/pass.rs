@@ -92,7 +92,7 @@ impl<'a> PlanningPass<'a> {
         self.skips.push(Skip { path: path.to_owned(), why, remark });
     }
 
-    /// Makes the conflicts that follow name the last operation that changed the track's file.
+    /// Attributes the conflicts recorded from now on to the last operation that changed the track's file.
     pub fn set_current(&mut self, track: &Track) {
         self.current = track.sources.last().map_or(0, |(index, _)| *index);
     }
@@ -154,8 +154,8 @@ impl<'a> PlanningPass<'a> {
         self.request.force || self.filter.names(path)
     }
 
-    /// If `path` is build output, skips its whole build folder, since half a build is of no use. Returns whether it
-    /// did.
+    /// If `path` is build output, skips its whole build folder, since half a build is of no use. Returns whether the
+    /// folder was skipped.
     pub fn skip_if_built(&mut self, path: &Path, is_dir: bool) -> bool {
         if self.insists_on(path) || self.filter.skipped(path).is_some() {
             return false;

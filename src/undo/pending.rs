@@ -1,4 +1,4 @@
-//! Keeps or undoes the changes that are pending in a review.
+//! Keeps or undoes pending changes: an agent's changes that the user has not yet kept, committed or undone.
 //!
 //! Undoing a pending change is an ordinary rollback. It checks the disk for conflicts, saves what it overwrites, and
 //! can be reversed with `guard redo`.
@@ -212,7 +212,8 @@ impl<'a> Decider<'a> {
 }
 
 impl Choice {
-    /// Returns the chosen files, and which part of them is meant. It fails if the choice names what is not pending.
+    /// Returns the chosen files, and which of their changes are chosen. Fails if the choice names something not
+    /// pending.
     pub fn apply_to<'a>(
         &'a self,
         review: &'a Review,
@@ -303,6 +304,7 @@ fn change(wanted: &PendingFile, now: &PendingFile) -> PathChange {
     PathChange { kind: from.as_ref().and(Some(ChangeKind::Move)).or(change.kind), from, ..change }
 }
 
+/// Returns the error for an undo of pending changes that has these conflicts.
 fn refusal(conflicts: &[String]) -> Error {
     let mut message =
         format!("cannot undo: {}", conflicts[..conflicts.len().min(MOST_CONFLICTS_NAMED)].join("\n  "));

@@ -48,7 +48,7 @@ pub struct Plan {
     pub(super) touched: FxHashSet<usize>,
     /// The operations whose journals cannot be read.
     pub(super) unread: Vec<OperationId>,
-    /// Whether the operations changed `HEAD` themselves, as by switching branch.
+    /// Whether the operations changed git's `HEAD` themselves, as by switching branch.
     pub(super) moves_head: bool,
 }
 
@@ -140,8 +140,8 @@ impl Plan {
             || self.conflicts.iter().any(|it| !overridden.contains(&it.path))
     }
 
-    /// Copies the turns and the doubts from an `earlier` plan for the same operations. They come from selecting the
-    /// operations, which is not repeated when a plan is made again.
+    /// Copies the turns and the warnings about incomplete records from an `earlier` plan for the same operations. Both
+    /// come from selecting the operations, which is not repeated when a plan is made again.
     pub(super) fn take_over_from(&mut self, mut earlier: Self) {
         (self.turn, self.turn_count) = (earlier.turn, earlier.turn_count);
         earlier.report.doubts.retain(|doubt| !self.report.doubts.contains(doubt));
@@ -295,6 +295,7 @@ impl Plan {
     }
 }
 
+/// Returns the message "`what`: a, b, c" for the first few `paths`, or `None` if there are no paths.
 fn listed(what: &str, paths: &[PathBuf], places: &Places) -> Option<String> {
     (!paths.is_empty()).then(|| format!("{what}: {}", places.show_some(paths, MOST_PATHS_NAMED)))
 }

@@ -23,7 +23,8 @@ use crate::error::{Error, Result};
 use crate::store::tracks::Track;
 use crate::store::{Fault, Operation, SideEffectKind, Store, Version};
 
-/// Plans the undo of `operations`, and changes no file. It fails if none of the operations can be read.
+/// Plans the undo of `operations`, repeating passes until no more paths are left out. Changes no file, and fails if
+/// none of the operations can be read.
 pub fn plan_until_stable(
     store: &Store,
     places: &Places,

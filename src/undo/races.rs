@@ -1,8 +1,8 @@
 //! Finds the files that two operations changed at the same moment, so that their order is not known.
 //!
-//! Commands under one supervisor take turns at a file. Commands under separate guard processes do not, and each records
-//! a file's new state up to 50 ms after its change. If one of them creates, deletes or moves the file in that time, the
-//! other may record the wrong file.
+//! Commands that one guard process records take turns at a file. Commands under separate guard processes do not, and
+//! each records a file's new state up to 50 ms after its change. If one command creates, deletes or moves the file in
+//! that time, the other's guard may record the wrong file.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -13,7 +13,8 @@ use crate::disk::git;
 use crate::store::{Operation, PathChange, Version};
 use crate::text::escape::escape;
 
-/// Returns a warning for each such file. `lists` has the changes to undo in each of the `operations`.
+/// Returns a warning for each file that two operations changed at once. `lists` has the changes to undo in each of the
+/// `operations`.
 pub fn warnings(operations: &[Operation], lists: &[Vec<(u32, PathChange)>]) -> Vec<String> {
     let span = |operation: &Operation| (operation.first_change().order, operation.last_change().order);
     let mut by_path: FxHashMap<&Path, Vec<(usize, &PathChange)>> = FxHashMap::default();

@@ -1,8 +1,9 @@
 //! Works out what each file should become.
 //!
-//! A file's changes are grouped into runs, with a new [`Run`] wherever somebody else edited the file. This stage starts
-//! from the file as it is now, and takes back the runs from the newest to the oldest. If the file is not as a run left
-//! it, somebody has changed it since, and that change is either merged or reported as a conflict.
+//! A file's changes, called its track, are grouped into runs, with a new [`Run`] wherever somebody else edited the
+//! file. This stage starts from the file as it is now, and takes back the runs from the newest to the oldest. If the
+//! file is not as a run left it, somebody has changed it since, and that change is either merged or reported as a
+//! conflict.
 
 use std::path::{Path, PathBuf};
 
@@ -29,7 +30,7 @@ struct Context<'a> {
     /// The paths that files are restored to. The set is filled only if some deleted folder has since been created
     /// again.
     destinations: FxHashSet<PathBuf>,
-    /// The files of which some hunks have been undone already.
+    /// The files in which an earlier rollback has undone some hunks.
     rewritten_in_part: FxHashSet<PathBuf>,
     written_links: WrittenLinks,
     faults: &'a Faults,
@@ -190,8 +191,8 @@ fn merge_run(
     Ok(())
 }
 
-/// Applies the change from `left` to `wanted` to the text `now`. Overlapping lines are a conflict, unless `--markers`
-/// was given.
+/// Merges into the present text `now` the change from `left`, which the operations wrote, to `wanted`. Overlapping
+/// lines are a conflict, unless `--markers` was given.
 fn merge_texts(
     pass: &mut PlanningPass<'_>,
     path: &Path,
@@ -377,11 +378,11 @@ fn check_restorable(
     goal.in_trash.as_ref().is_some_and(|found| found.file_type() == old.stat.file_type())
 }
 
-/// Makes the goal restore `substitute`, which stands in for a file that is missing from the trash or was altered there.
+/// Makes the goal restore `substitute` instead of a file that is missing from the trash or was altered there.
 ///
-/// The substitute is either the file's backup, or the file itself with what a program that had it open has written
-/// since. Such writes are later edits like any others: merging keeps them, and without merging they are a conflict. The
-/// inode itself comes back, so the program goes on writing to the right file.
+/// The substitute is either the file's backup, or the trashed file as it is now, if a program kept it open and wrote to
+/// it. Those writes count as later edits: merging keeps them, and otherwise they are a conflict. The same inode comes
+/// back, so the program goes on writing to the right file.
 fn restore_substitute(pass: &mut PlanningPass<'_>, path: &Path, goal: &mut Goal, substitute: Version) {
     let is_backup = substitute.hash().is_some();
     goal.want = Wanted::Saved(substitute);

@@ -13,8 +13,8 @@ use crate::store::{
 /// store.
 const LONGEST_CHAIN: usize = 10_000;
 
-/// Returns the opening record of the rollback or redo that carries out `plan`, which lists what it undoes of each
-/// operation. `own` is the caller's session, if the caller is a guarded process.
+/// Returns the opening record of the rollback or redo that carries out `plan`. The record lists what is undone of each
+/// operation. `own` is the caller's session, if the caller itself runs under guard.
 pub fn begin_of(plan: &Plan, request: &Request, places: &Places, own: Option<SessionId>) -> Begin {
     let way_back = if let Selector::Checkpoint(way_back) = &request.selector { Some(way_back) } else { None };
     let target = |(index, operation): (usize, &Operation)| {
@@ -60,13 +60,14 @@ pub fn begin_of(plan: &Plan, request: &Request, places: &Places, own: Option<Ses
     Begin { session, reverts: Some(Box::new(reverts)), ..Begin::new(kind, command, places) }
 }
 
-/// Returns the remainder which says that any of an operation's changes may still be in effect.
+/// Returns a [`Remainder`] that lists every change of an operation as possibly still in effect.
 fn all_remaining() -> Remainder {
     Remainder { left: vec![(0, u32::MAX)], partly: true }
 }
 
-/// Marks the targets of the finished rollback `id` as undone, and returns them. If a step failed, it is not known which
-/// changes were taken back, so the targets count as partly undone. Calling this twice does no harm.
+/// Marks the operations that the finished rollback `id` took back, its targets, as undone, and returns them. If a step
+/// failed, it is not known which changes were taken back, so the targets count as partly undone. Calling this twice
+/// does no harm.
 pub fn mark_targets(
     store: &Store,
     id: &OperationId,
@@ -86,8 +87,8 @@ pub fn mark_targets(
     Ok(marked)
 }
 
-/// Follows the chain of targets from a rollback or redo that has just been undone. Its targets are back in effect, so
-/// any operations that they had rolled back are undone again, and so on.
+/// Records the effects of undoing a rollback or redo. The operations that it had undone are back in effect. If those
+/// are rollbacks, the operations that they had undone are undone again, and so on.
 fn update_chain(store: &Store, undone: &Operation) -> Result<()> {
     let mut pending = vec![(undone.clone(), false)];
     for _ in 0..LONGEST_CHAIN {

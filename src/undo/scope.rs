@@ -1,4 +1,4 @@
-//! Decides which operations a request may undo, before one of its selectors picks among them.
+//! Decides which operations a request may undo at all. The request's selector then picks among them.
 
 use rustc_hash::FxHashSet;
 
@@ -14,7 +14,7 @@ pub struct Scope<'a> {
     pub store: &'a Store,
     pub places: &'a Places,
     pub request: &'a Request,
-    /// If this process is itself guarded, the session or lone operation that it runs in. It may undo only that work.
+    /// If this process runs under guard, the id of its session, or else of its operation. It may undo only that work.
     pub own: Option<SessionId>,
     /// The operations that have nothing to take back, and that the next selection skips.
     pub skipped: FxHashSet<OperationId>,
@@ -106,7 +106,7 @@ impl Scope<'_> {
         self.own.as_ref().is_none_or(|own| *own == operation.session_or_id())
     }
 
-    /// Fails if this process is guarded and the operation belongs to another session.
+    /// Fails if this process runs under guard and the operation belongs to another session.
     pub fn check_own(&self, operation: &Operation) -> Result<()> {
         if self.may_undo(operation) {
             return Ok(());

@@ -12,7 +12,7 @@ use crate::history::names::{self, Named, Prefer};
 use crate::store::{Kind, Operation, OperationId, Turn};
 use crate::text::escape::escape;
 
-/// Selects the operations that the scope's request means.
+/// Selects the operations that `scope.request` asks to undo.
 pub fn select(scope: &Scope<'_>) -> Result<Selection> {
     let (store, workspace) = (scope.store, &scope.places.workspace);
     let mut selection = match &scope.request.selector {

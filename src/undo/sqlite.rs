@@ -18,7 +18,7 @@ const MAGIC: &[u8; 16] = b"SQLite format 3\0";
 /// The suffixes of a database's main file, its write-ahead log, that log's index, and its rollback journal.
 const ENDINGS: [&str; 4] = ["", "-wal", "-shm", "-journal"];
 
-/// A SQLite database that is on the disk, and of which an undo would change a file.
+/// A SQLite database on the disk that has at least one file which the undo would change.
 pub struct SqliteDatabase {
     /// The paths of the database's files, in the order of [`ENDINGS`].
     files: [PathBuf; 4],
@@ -42,7 +42,7 @@ fn database_of(track: &Track) -> Option<PathBuf> {
     let name = track.path.file_name()?.to_str()?;
     let main = match ENDINGS[1..].iter().find_map(|ending| name.strip_suffix(ending)) {
         Some(main) => track.path.with_file_name(main),
-        // A database's size is a multiple of its page size, which is at least 512. That rules out most files unopened.
+        // A database's size is a multiple of its page size, which is at least 512. So most files need not be opened.
         None if version.stat.size.is_multiple_of(512) && track.is_rewritten() => track.path.clone(),
         None => return None,
     };
@@ -60,6 +60,7 @@ impl SqliteDatabase {
         mains.iter().map(|main| Self::with_missing_tracks(main, tracks, store, operations)).collect()
     }
 
+    /// Describes the database whose main file is `main`, and adds a track for each other file that must go back too.
     fn with_missing_tracks(
         main: &Path,
         tracks: &mut Vec<Track>,

@@ -17,7 +17,7 @@ use crate::platform::files;
 use crate::store::{Content, PathChange, Store, Trashed, Version, trash};
 use crate::text::bytes_json;
 
-/// The `order` of a change that is only planned. A replay sets the real order before it writes its journal.
+/// The placeholder for [`PathChange::order`] in a planned change. The real order is set when the plan is carried out.
 pub const UNORDERED: (u64, u64) = (0, 0);
 
 const WORLD_READ: u32 = 0o004;
@@ -154,7 +154,7 @@ impl Step {
     }
 
     /// Returns whether the step only moves a file into or out of the trash. The trash shows whether such a step has
-    /// been taken, so it needs no mark in the step log.
+    /// been taken, so the step log, which records progress, omits it.
     pub fn is_plain_trash_move(&self) -> bool {
         matches!(self.action, Action::Trash | Action::TakeBack) && self.patch.is_empty()
     }
@@ -233,7 +233,7 @@ impl Step {
         }
     }
 
-    /// Performs whatever part of the step's action the disk shows has not happened yet.
+    /// Inspects the disk, and performs the part of the step's action that has not happened yet.
     fn act_again(&self, store: &Store, change: &PathChange) -> io::Result<()> {
         let path_exists = exists(self.path(change))?;
         match &self.action {

@@ -70,8 +70,8 @@ pub fn check_trashed(pass: &mut PlanningPass<'_>, track: &Track) {
     }
 }
 
-/// Records a conflict for each later change inside a folder that the operations created as a whole, and that the undo
-/// is about to remove.
+/// Records a conflict for each later change inside a folder whose creation was recorded as one change, and that the
+/// undo is about to remove.
 pub fn check_arrived(pass: &mut PlanningPass<'_>, track: &Track, tree: Handle) {
     let Some((top, left)) = pass.view.disk_path(tree).map(Path::to_owned).zip(track.after()) else { return };
     // If snapshots do not list the folder's contents, the command may have gone on filling it until the snapshot was

@@ -1,4 +1,4 @@
-//! Selects the turns that an undo takes back. With no id, that is the newest turn that changed something.
+//! Selects the turns that an undo takes back. A turn is all that an agent did for one prompt.
 
 use std::cmp::Reverse;
 
@@ -18,8 +18,8 @@ pub fn has_notable_effects(operation: &Operation) -> bool {
     operation.summary.changed_work() || !operation.gaps.is_empty() || !operation.begin.side_effects.is_empty()
 }
 
-/// Selects the newest turn that changed something, or else the newest such command. Turns are ranked by when their
-/// prompts were given, since a job of an older turn may still be changing files.
+/// Selects the newest turn that changed something, or with no such turn, the newest command that did. Turns are ranked
+/// by when their prompts were given, since a job of an older turn may still be changing files.
 pub fn newest(scope: &Scope<'_>) -> Result<Selection> {
     let mut newest: Option<Turn> = None;
     let mut lone: Option<Operation> = None;

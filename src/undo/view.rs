@@ -41,7 +41,7 @@ struct Entry {
 pub struct View {
     entries: Vec<Entry>,
     roots: FxHashMap<PathBuf, Option<Handle>>,
-    /// Finds the spelling that a name has on a disk that ignores case.
+    /// Finds the case in which a name is stored on a case-insensitive filesystem.
     spellings: Spellings,
     /// A cache of the last folder that was looked up, since consecutive lookups are mostly in the same folder.
     last_folder: Option<(OsString, Handle)>,
@@ -67,6 +67,7 @@ impl View {
         Some(found)
     }
 
+    /// Returns what is at `path`, and caches it as the folder for the lookups that follow.
     fn folder(&mut self, path: &Path) -> Option<Handle> {
         if let Some((_, handle)) = self.last_folder.as_ref().filter(|(last, _)| last == path.as_os_str()) {
             return Some(*handle);

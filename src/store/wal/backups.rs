@@ -6,9 +6,10 @@
 //! - The trash lies inside a project, where the user's own `git clean -x` deletes it.
 //! - A program such as a server has the file open, and goes on writing to it.
 //!
-//! In the first two cases the file gets a *backup* in the content store. A small file gets it before it is deleted, from
-//! the recorder's `Saver`, and a large one here, when the operation has closed. In the third case the file is only
-//! marked as open, since an undo should bring it back together with those writes. Build output gets neither.
+//! In the first two cases the file gets a *backup* in the content store. The recorder's `Saver` backs up a small file
+//! before it is deleted, and this module backs up a large file once the operation has ended. In the third case the file
+//! is only marked as open, since an undo should bring it back together with those writes. Build output is neither
+//! backed up nor marked.
 
 use std::io;
 use std::path::Path;
@@ -24,8 +25,8 @@ use crate::store::content::Writer;
 use crate::store::trash::outside;
 use crate::store::{Begin, Content, PathChange, Store, Trashed, TrashedInode, space, tally};
 
-/// Backups may take up at most the store's free room divided by this number. They are only a precaution, and must not
-/// push other history out of the store.
+/// Backups may use at most the store's free space divided by this number. They are only a precaution, and must not push
+/// other history out of the store.
 const SHARE_OF_ROOM: u64 = 4;
 
 /// Returns how many bytes the backups of deleted files may take up now.
@@ -33,7 +34,8 @@ pub fn room(store: &Store) -> u64 {
     space::room(store) / SHARE_OF_ROOM
 }
 
-/// Returns whether a deleted file or folder at `path` is worth protecting. Build output, caches and git's objects are not.
+/// Returns whether a deleted file or folder at `path` is worth protecting. Build output, caches and git's objects are
+/// not.
 pub fn is_worth_protecting(classifier: &ValueClassifier, path: &Path, is_dir: bool) -> bool {
     !git::is_object(path) && classifier.value(path, is_dir).is_work()
 }
@@ -45,8 +47,9 @@ pub fn may_need_backup(change: &PathChange) -> bool {
     })
 }
 
-/// Marks the deleted files in `changes` that are open, and backs up those that need a backup and have none yet. The caller
-/// must hold a writer of the content store until the journal is on the disk, or a clean-up could delete the backups.
+/// Marks each deleted file in `changes` that a program still has open, and makes the backups that are still missing.
+/// The caller must hold a writer of the content store until the journal is on the disk, or a clean-up could delete the
+/// backups.
 pub fn protect(store: &Store, begin: &Begin, changes: &mut [PathChange]) -> io::Result<()> {
     let classifier = store.classifier(begin);
     let mut backups = Backups { store, writer: None, by_inode: FxHashMap::default() };
@@ -70,7 +73,7 @@ pub fn protect(store: &Store, begin: &Begin, changes: &mut [PathChange]) -> io::
             && let Some(old) = &mut change.before
         {
             if protected.backup.is_some() {
-                // The extended attributes lie on the inode, which may be gone by the time the backup is needed.
+                // The extended attributes are stored in the inode, which may be gone by the time the backup is needed.
                 old.xattrs.get_or_insert_with(|| disk::meta::xattrs(&protected.place));
             }
             old.content = Content::Trashed(protected);
@@ -80,16 +83,16 @@ pub fn protect(store: &Store, begin: &Begin, changes: &mut [PathChange]) -> io::
     writer.commit().map(|()| tally::count_bytes(store, writer.written()))
 }
 
-/// Hashes an inode that the operation wrote and then unlinked, so that an undo can tell a later edit from a mere `touch`.
-/// Returns `None` if the inode's mtime has changed already.
+/// Hashes an inode that the operation wrote and then unlinked, so that an undo can tell a later edit from a mere
+/// `touch`. Returns `None` if the inode's mtime has changed already.
 fn hash_if_unchanged(inode: &TrashedInode) -> Option<Hash> {
     let file = content::open(&inode.place).ok()?;
     let hash = Hash::of_file(&file, file.metadata().ok()?.len()).ok()?;
     (Stat::from(file.metadata().ok()?).mtime == inode.mtime).then_some(hash)
 }
 
-/// Returns whether a program has the trashed file at `place` open for writing, and no other hard link would keep what the
-/// program writes.
+/// Returns whether a program has the trashed file at `place` open for writing, and no other hard link would keep what
+/// the program writes.
 fn is_open_and_has_no_other_name(place: &Path) -> bool {
     let has_one_name = |file: &std::fs::File| file.metadata().is_ok_and(|info| Stat::from(info).links == 1);
     content::open(place).is_ok_and(|file| is_open_for_writing(&file) && has_one_name(&file))
@@ -111,8 +114,8 @@ struct Backups<'a> {
 }
 
 impl Backups<'_> {
-    /// Copies a trashed file into the content store. Returns `None` if there is no room, or if the file has been written
-    /// since it was deleted.
+    /// Copies a trashed file into the content store. Returns `None` if there is no room, or if the file has been
+    /// written since it was deleted.
     fn add(&mut self, stat: &Stat, trashed: &Trashed) -> Option<Hash> {
         if let Some(hash) = self.by_inode.get(&stat.inode()) {
             return Some(*hash);

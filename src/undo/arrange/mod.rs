@@ -1,4 +1,4 @@
-//! Turns goals into an ordered list of steps, and into the changes that those steps make.
+//! Turns goals, which say what each file is to become, into an ordered list of steps and the changes that they make.
 //!
 //! The steps come in three rounds, each with its own module:
 //!
@@ -44,7 +44,7 @@ struct Arranger<'p, 'a> {
     linked: FxHashMap<Inode, PathBuf>,
     /// The inodes that a step writes to already, so that a file with several hard links is written only once.
     written: FxHashSet<Inode>,
-    /// The hard-linked files that a step moves out of the trash already, by their places there.
+    /// The paths in the trash of the hard-linked files that a planned step already moves out of it.
     taken_from_trash: FxHashSet<PathBuf>,
     /// Folders that the operations made, and that stay because others have put something in them.
     kept_folders: Vec<PathBuf>,

@@ -109,7 +109,8 @@ fn restore_action(
         // the original, which a redo needs if the copy is edited in the meantime.
         let replaces_a_file = old.is_file() && goal.found.is_some();
         let is_copied = (needs_new_mtime || replaces_a_file) && old.size <= LARGEST_TEXT && !has_other_names;
-        // A later undo may restore the file's other hard links, so the saved file must stay in the trash.
+        // A later undo may restore the hard links that this partial undo leaves out, so the saved file must stay in the
+        // trash.
         if has_other_names && !arranger.pass.filter.is_everything() {
             return (Action::LinkTo(trashed.place.clone()), None);
         }

@@ -67,8 +67,8 @@ fn branch_if_switched(pass: &PlanningPass<'_>, repository: &Repository, index: &
     (git::branch_in(&own_folder).as_ref() != Some(&branch)).then_some(branch)
 }
 
-/// Returns whether the repository will have every object that the `old` index stages. Objects that the index stages
-/// `now` are assumed to exist.
+/// Returns whether the repository will have every object that the `old` index stages. Objects that are staged in `now`,
+/// the present index, are assumed to exist.
 fn index_will_be_sound(
     pass: &mut PlanningPass<'_>,
     repository: &Repository,

@@ -99,7 +99,7 @@ fn kept_git_at(
 }
 
 /// Records the conflict for a later change at `path`, inside a folder that the undo removes whole. In a git folder,
-/// changes to objects, reflogs, the index and scratch files are ignored.
+/// changes to objects, reflogs, the index and temporary files such as locks are ignored.
 pub fn conflict_in_tree(pass: &mut PlanningPass<'_>, path: &Path, is_dir: bool) {
     let Some(folder) = layout::folder_around(&mut pass.view, path, &mut FxHashMap::default()) else {
         return pass.conflict(path, ConflictKind::Edited);

@@ -13,7 +13,7 @@ use crate::undo::goal::LocatedTrack;
 use crate::undo::pass::PlanningPass;
 
 /// Leaves a rewritten reflog as it is if git has since pruned a commit that its old version names. For the stash's
-/// reflog, that is a conflict.
+/// reflog, this also records a conflict.
 pub fn check_reflogs(pass: &mut PlanningPass<'_>, repository: &mut Repository) {
     for name in repository.changed(FileKind::Reflog) {
         let Some(located) = repository.track_before(&name) else { continue };
@@ -54,6 +54,7 @@ pub fn first_logged(pass: &PlanningPass<'_>, repository: &Repository, log: &Path
     log_entries(bytes_after(pass, located)?.get(start..)?).next()
 }
 
+/// Returns whether the reflog kept its path and inode and did not shrink, which is taken to mean an append.
 fn was_appended_to(log: &LocatedTrack) -> bool {
     let sides = log.track.before().zip(log.track.after()).filter(|_| !log.is_moved);
     sides.is_some_and(|(old, new)| old.stat.inode() == new.stat.inode() && old.stat.size <= new.stat.size)

@@ -163,7 +163,7 @@ fn changes(
             if names.contains(name) {
                 continue;
             }
-            // The value is not new if git only packed a loose ref and left its file in place.
+            // The ref's value did not change if git only copied an older loose ref into `packed-refs`.
             let is_new_value = after.get(name) == RefValue::Absent
                 || undoes_rollback
                 || wrote_then_packed(view, repository, name, ended);

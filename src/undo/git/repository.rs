@@ -192,6 +192,7 @@ pub fn git_conflict(
     }
 }
 
+/// Returns a runner of git commands for the git folder `folder`, or `None` if that folder is not on the disk.
 pub fn git_in(pass: &mut PlanningPass<'_>, folder: &Path) -> Option<Git> {
     let handle = pass.view.find(folder)?;
     Some(Git::new(pass.view.disk_path(handle)?))

@@ -21,7 +21,7 @@ pub struct RefUpdate {
     pub writes_refs: bool,
 }
 
-/// Reads and writes the files of one git folder as the goals so far would leave them. A write only changes a goal.
+/// One git folder as the undo planned so far would leave it. A write changes the file's [`Goal`], and not the disk.
 struct Folder<'p, 'a> {
     pass: &'p mut PlanningPass<'a>,
     path: PathBuf,
@@ -62,7 +62,7 @@ impl Folder<'_, '_> {
         }
     }
 
-    /// Makes it the goal of the file `name` to hold `bytes`, or with `None` to be removed.
+    /// Plans to write `bytes` to the file `name`, or with `None` to remove the file.
     fn write(&mut self, name: &Path, bytes: Option<Vec<u8>>) {
         let (pass, path) = (&mut *self.pass, paths::native(&self.path.join(name)).into_owned());
         let at = *self.goal_of.entry(name.to_owned()).or_insert_with(|| {

@@ -110,6 +110,7 @@ pub fn log_entries(log: &[u8]) -> impl DoubleEndedIterator<Item = [RefValue; 2]>
     })
 }
 
+/// Returns the present value of the ref `name`, from its loose file or else from `packed`.
 pub fn value_now(view: &mut View, folder: &Path, name: &Path, packed: &PackedRefs) -> RefValue {
     match view.find(&folder.join(name)).filter(|file| !view.stat(*file).is_dir()) {
         Some(file) => RefValue::parse(view.read(file, MAX_GIT_FILE_BYTES)),

@@ -27,8 +27,8 @@ pub fn is_text(bytes: &[u8]) -> bool {
     !bytes.contains(&0)
 }
 
-/// Applies the changes from `base` to `wanted` to `kept`, which is `base` with somebody's later edits. Returns `None`
-/// if the two sets of changes overlap or are adjacent, or if any of the three texts is binary.
+/// Merges into `kept`, which is `base` with somebody's later edits, the changes that turn `base` into `wanted`. Returns
+/// `None` if the two sets of changes overlap or are adjacent, or if any of the three texts is binary.
 pub fn merge(base: &[u8], kept: &[u8], wanted: &[u8]) -> Option<Vec<u8>> {
     if ![base, kept, wanted].into_iter().all(is_text) {
         return None;
@@ -43,7 +43,7 @@ pub fn merge(base: &[u8], kept: &[u8], wanted: &[u8]) -> Option<Vec<u8>> {
     (forwards == backwards.concat()).then_some(forwards)
 }
 
-/// Applies the changes from `base` to `wanted` to `kept`, and writes git's conflict markers around those that make
+/// Merges into `kept` the changes that turn `base` into `wanted`, with git's conflict markers around those that make
 /// [`merge`] fail.
 pub fn with_markers(base: &[u8], kept: &[u8], wanted: &[u8]) -> Vec<u8> {
     let texts = [base, kept, wanted].map(lines::split);

@@ -26,8 +26,9 @@ pub fn batches(store: &Store, steps: &[Step], changes: &[PathChange]) -> Vec<Ran
     batches
 }
 
-/// Takes one batch of steps in parallel, and updates their `marks`. The batch starts at the index `first` and is as
-/// long as `marks`. A step that fails, or whose file has changed, is left for the caller to take on its own.
+/// Takes one batch of steps in parallel, and records each step's progress in `marks`. The batch starts at the index
+/// `first` and is as long as `marks`. A step that fails, or whose file has changed, is left for the caller to take on
+/// its own.
 pub fn take_on_threads(
     store: &Store,
     steps: &[Step],

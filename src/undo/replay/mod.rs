@@ -61,7 +61,7 @@ pub struct Replayed {
     pub targets: Vec<Operation>,
     /// A message for each step that failed, and that was skipped because of `--force`.
     pub failures: Vec<String>,
-    /// Whether some of the targets' changes were left as they are.
+    /// Whether some changes of the rolled-back operations were left in effect.
     pub partly: bool,
 }
 
@@ -86,7 +86,7 @@ impl<'a> Replay<'a> {
             writer.commit()?;
             tally::count_bytes(store, writer.written());
 
-            // The changes have no end in the order of all changes until the operation closes.
+            // The end of each change is not known until the operation closes, so `u64::MAX` is a placeholder.
             let order = (store.stamp().order, u64::MAX);
             replay.changes.iter_mut().for_each(|change| change.order = order);
             let stored = StoredPlan { report: report.clone(), steps: std::mem::take(&mut steps) };
@@ -186,7 +186,7 @@ impl<'a> Replay<'a> {
         let fits = |stored: &StoredPlan| {
             stored.steps.iter().all(|step| (step.change as usize) < replay.changes.len())
         };
-        // Closing drops the changes that were not made, so the steps of a closed operation need not fit any more.
+        // Closing drops the changes that were not made, so a closed operation's steps may have invalid change indexes.
         let stored = StoredPlan::read(&replay.path()).filter(|stored| replay.is_closed || fits(stored));
         let marks =
             stored.as_ref().and_then(|stored| StepLog::read(&replay.step_log_path(), stored.steps.len()));
@@ -395,7 +395,8 @@ impl<'a> Replay<'a> {
         Ok((stat, folder.join(new_id())))
     }
 
-    /// Corrects the journal to what is on the disk, closes the operation, and marks its targets as undone.
+    /// Corrects the journal to what is on the disk, closes the rollback, and marks the rolled-back operations as
+    /// undone.
     fn close(mut self, steps: &[Step], failures: Vec<String>) -> io::Result<Replayed> {
         let store = self.store;
         let all_succeeded = failures.is_empty();

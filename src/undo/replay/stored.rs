@@ -30,7 +30,7 @@ impl StoredPlan {
         lines::write_list(file, &self.steps, |steps| lines::encoded(&steps))
     }
 
-    /// Returns `None` if the file is missing or damaged.
+    /// Reads the plan at `path`. Returns `None` if the file is missing or damaged.
     pub fn read(path: &Path) -> Option<Self> {
         let (header, steps): (Header, _) = lines::read_list(File::open(path).ok()?, |_| {}).ok()?;
         (steps.len() == header.steps).then_some(Self { report: header.report, steps })

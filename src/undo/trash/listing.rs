@@ -19,7 +19,7 @@ pub struct Query<'a> {
     /// The workspace to list. `None` lists every workspace, and git's own files too.
     pub workspace: Option<&'a Path>,
     pub limit: usize,
-    /// Whether the search may stop early once it has some entries and has long found no more.
+    /// Whether the search may stop early, once it has some entries and many operations in a row add none.
     pub may_give_up: bool,
 }
 

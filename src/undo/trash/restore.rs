@@ -213,7 +213,7 @@ impl Search<'_> {
                     })?)
                 }
             };
-            // The list is sorted, so a tree that holds `wanted` comes just before the paths under `wanted`.
+            // The list is sorted, so a trashed folder that holds `wanted` comes just before the paths under `wanted`.
             let start = all.partition_point(|saved| saved.path.as_path() < wanted);
             let within = all[..start].last().and_then(|tree| tree.inside(wanted));
             let under = all[start..].iter().take_while(|saved| saved.path.starts_with(wanted)).cloned();
@@ -241,8 +241,8 @@ fn destination(request: &Request<'_>, wanted: &Path, is_operation: bool) -> Path
     }
 }
 
-/// Refuses a restore into guard's own files. If this process is guarded, the supervisor does not check its writes, so
-/// this also refuses whatever a guarded `rollback` may not do.
+/// Refuses a restore into guard's own files. If this process runs under guard, nothing else checks its writes, so this
+/// also refuses `--force`, `--to`, and the files of other sessions.
 fn check_permitted(request: &Request<'_>, store: &Store, places: &Places, jobs: &[Job]) -> Result<()> {
     let is_guards_own_file = |to: &Path| {
         to.starts_with(&places.store)
