@@ -21,6 +21,8 @@ const SETUP: &str = r#"
 const HOLDER: &str = r#"
     set -e
     for folder in /run /var/lib /dev/shm; do mount -t tmpfs none $folder; done
+    # crun gives a container's standard input to the container's user, even if that input is /dev/null.
+    mknod -m 666 /run/null c 1 3; mount --bind /run/null /dev/null
     mount --bind -o ro "$(findmnt -n -f -t cgroup2 -o TARGET)" /sys/fs/cgroup
     touch ../held; exec cat
 "#;
