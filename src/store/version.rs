@@ -194,11 +194,12 @@ pub struct TrashedInode {
 }
 
 impl TrashedInode {
-    /// Returns whether somebody has changed the file's content since the deletion, through one of its remaining links.
+    /// Returns whether somebody may have changed the inode's content since, through one of its remaining links. The answer
+    /// is yes if the inode is no longer in the trash, since nothing then shows otherwise.
     pub fn is_edited(&self) -> bool {
-        let Ok(Some(now)) = disk::lstat(&self.place) else { return false };
+        let Ok(Some(now)) = disk::lstat(&self.place) else { return true };
         let hash_now = || Hash::of_file(&content::open(&self.place).ok()?, now.size).ok();
-        now.mtime != self.mtime && (self.hash.is_none() || self.hash != hash_now())
+        if self.hash.is_some() { self.hash != hash_now() } else { now.mtime != self.mtime }
     }
 }
 

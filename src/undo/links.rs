@@ -9,8 +9,8 @@ use super::goal::{Goal, IfChanged, LocatedTrack, Wanted};
 use super::later::files_in;
 use super::pass::PlanningPass;
 use super::view::{Inode, View};
+use crate::disk::git;
 use crate::disk::meta::Patch;
-use crate::disk::{self, git};
 use crate::store::tracks::Track;
 use crate::store::{Content, Version};
 
@@ -37,33 +37,36 @@ impl WrittenLinks {
     }
 }
 
-/// Turns off the check for later edits on all links to an inode but the one that was changed last. A write shows
-/// through every link, so on the other links the operations' own writes would look like later edits.
+/// Turns off the check for later edits on each hard link whose file was next changed by one of the undone operations,
+/// through another link. A write shows through every link, so that change would otherwise look like somebody else's edit.
+/// The other link's own check then covers all that came later.
 pub fn defer_to_latest(view: &View, located_tracks: &mut [LocatedTrack]) {
     let inode_on_disk = |located: &LocatedTrack| {
         let found = view.stat(located.found?);
         let is_same_inode = located.track.after().is_some_and(|left| left.stat.inode() == found.inode());
         (found.is_file() && found.links > 1 && is_same_inode).then(|| found.inode())
     };
-    // The link that was changed last may then have been deleted. Its inode in the trash is checked for edits instead.
-    let unedited_inode_in_trash = |located: &LocatedTrack| {
-        let trashed = located.track.extra.as_ref()?.trashed_inode.as_ref().filter(|it| !it.is_edited())?;
-        Some(disk::lstat(&trashed.place).ok()??.inode())
+    // A link that was deleted is checked by its inode in the trash.
+    let is_checked = |located: &LocatedTrack| {
+        let trashed = located.track.extra.as_ref().and_then(|extra| extra.trashed_inode.as_ref());
+        inode_on_disk(located).is_some() || trashed.is_some_and(|trashed| !trashed.is_edited())
     };
-    // If two links were last changed together, the link that predates the operations wins, as its track has every
-    // change.
-    let rank = |located: &LocatedTrack, inode: Inode| {
-        (located.track.order().1, located.track.before().is_some_and(|old| old.stat.inode() == inode))
-    };
-    let mut latest = FxHashMap::default();
-    for located in located_tracks.iter().filter(|located| located.if_changed == IfChanged::Conflict) {
-        for inode in inode_on_disk(located).into_iter().chain(unedited_inode_in_trash(located)) {
-            let best = latest.entry(inode).or_default();
-            *best = rank(located, inode).max(*best);
+    // For each inode, the versions that the operations started from, each with the order at which its changes ended.
+    let mut starts: FxHashMap<Inode, Vec<(Version, u64)>> = FxHashMap::default();
+    for located in located_tracks.iter().filter(|it| it.if_changed == IfChanged::Conflict && is_checked(it)) {
+        for old in located.track.runs.iter().flat_map(|run| &run.before).filter(|old| old.has_other_names()) {
+            starts.entry(old.stat.inode()).or_default().push((old.clone(), located.track.order().1));
         }
     }
-    for located in located_tracks {
-        if inode_on_disk(located).is_some_and(|inode| latest.get(&inode) > Some(&rank(located, inode))) {
+    // With several runs, somebody else edited the file between them, and that edit must still be checked.
+    for located in located_tracks.iter_mut().filter(|located| located.track.runs.len() == 1) {
+        let Some((inode, left)) = inode_on_disk(located).zip(located.track.after()) else { continue };
+        // The other link's changes start from what this link's left, or began together with this link's.
+        let fits = |start: &Version| {
+            start.is_like(left) || located.track.before().is_some_and(|old| old.stat == start.stat)
+        };
+        let continues = |(start, end): &(Version, u64)| *end > located.track.order().1 && fits(start);
+        if starts.get(&inode).is_some_and(|starts| starts.iter().any(continues)) {
             located.if_changed = IfChanged::UndoAnyway;
         }
     }

@@ -89,7 +89,11 @@ impl NetChanges {
             ));
         }
         net.report.doubts.extend(races::warnings(operations, &change_lists));
-        net.report.doubts.extend(new_links::add_changes_to_older_names(operations, &mut change_lists));
+        net.report.doubts.extend(new_links::add_changes_to_older_names(
+            operations,
+            request,
+            &mut change_lists,
+        ));
         let made =
             change_lists.iter().flatten().map(|(_, change)| change).filter(|change| change.before.is_none());
         let made =

@@ -65,5 +65,7 @@ fn is_race(outer: &PathChange, inner: &PathChange) -> bool {
     let follows = inner.path_before() == outer.path && inode(&inner.before) == inode(&outer.after);
     let fills_vacated_path =
         inner.before.is_none() && outer.path_before() == inner.path && outer.path != inner.path;
-    began_meanwhile && !follows && !fills_vacated_path
+    // A change that only wrote to a file keeps to that inode, so it cannot have recorded another file.
+    let only_wrote = outer.from.is_none() && inode(&outer.before) == inode(&outer.after);
+    began_meanwhile && !only_wrote && !follows && !fills_vacated_path
 }

@@ -57,6 +57,17 @@ fn an_undo_never_overwrites_a_later_edit_through_a_link_in_the_trash() {
 }
 
 #[test]
+fn an_edit_between_two_operations_on_the_links_of_one_file_is_a_conflict() {
+    for later in ["ln a new", "echo two >> twin", "echo two >> twin; rm twin"] {
+        let scratch = Scratch::new("echo old > a; ln a twin");
+        scratch.agent("echo one >> a");
+        scratch.user("echo mine >> a");
+        scratch.agent(later);
+        scratch.refuses("rollback --last 2").says("was edited");
+    }
+}
+
+#[test]
 fn a_link_that_nobody_wrote_through_comes_back_as_a_link() {
     for command in DELETIONS {
         let scratch = scratch_after("ln dir/sub/f twin");

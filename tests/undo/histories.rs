@@ -81,8 +81,10 @@ fn roll_back_exactly_with_hard_links() {
 /// In `START`, `c` and `b/c/a` are links to one file, and `a/c` has no other link.
 #[test]
 fn several_operations_on_the_links_of_one_file_roll_back_together() {
-    let histories: [&[&str]; 9] = [
+    let histories: [&[&str]; 11] = [
         &["ln a/c new", "echo x > new"],
+        &["ln a/c new", "mv new newer", "echo x >> newer"],
+        &["mkdir d; ln a/c d/new", "mv d e", "echo x >> e/new"],
         &["ln -f a/c b/a", "truncate -s 3 b/a"],
         &["ln -f c b/b", "chmod 640 b/b"],
         &["ln a/c new", "echo x > new; rm new"],
