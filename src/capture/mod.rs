@@ -257,8 +257,8 @@ pub struct Job<'a> {
     pub agent: Option<&'a dyn AgentBehavior>,
     pub mode: Mode,
     pub prediction: &'a Prediction,
-    /// The paths in shared caches that the program's own command line names, if `prediction` does not cover that line. An
-    /// undo restores a shared cache only at such paths.
+    /// The paths in shared caches that the program's own command line names, if `prediction` does not cover that line.
+    /// An undo restores a shared cache only at such paths.
     pub named_cache_paths: Vec<PathBuf>,
     /// The time after which all of the command's processes are ended.
     pub timeout: Option<Duration>,

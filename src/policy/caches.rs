@@ -54,8 +54,8 @@ fn paths_in(action: &Action, places: &Places) -> Vec<PathBuf> {
     arguments.chain(action.redirects_to.iter().cloned()).chain(entered).collect()
 }
 
-/// Returns the paths that an argument may be: the whole argument, and the part after an `=`, as in `--dir=PATH`. An argument
-/// such as `cache/$(cat list)`, which is known only in part, gives the folder in which it starts.
+/// Returns the paths that an argument may be: the whole argument, and the part after an `=`, as in `--dir=PATH`. An
+/// argument such as `cache/$(cat list)`, which is known only in part, gives the folder in which it starts.
 fn readings_of(argument: &Arg) -> impl Iterator<Item = PathBuf> {
     let whole = argument.bytes();
     let value = whole.iter().position(|byte| *byte == b'=').map(|at| &whole[at + 1..]);

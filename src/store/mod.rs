@@ -17,6 +17,7 @@ pub mod tally;
 mod thresholds;
 pub mod tracks;
 pub mod trash;
+mod trashed;
 mod turns;
 pub mod verify;
 mod version;
@@ -43,10 +44,9 @@ pub use operations::summary::Summary;
 pub use operations::workspaces;
 pub use sequence::Stamp;
 pub use thresholds::Threshold;
+pub use trashed::{Fault, Trashed, TrashedInode};
 pub use turns::Turn;
-pub use version::{
-    Author, Content, Extra, Fault, Fields, PathChange, Trashed, TrashedInode, Unsaved, Version,
-};
+pub use version::{Author, Content, Extra, Fields, PathChange, Unsaved, Version};
 #[cfg(target_os = "linux")]
 pub use wal::{ChangeTarget, Copied, CopyJob, Involvement, NodeId, RecordError, Recorder, Touch};
 pub use wal::{Editor, await_holders};

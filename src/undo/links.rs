@@ -38,8 +38,8 @@ impl WrittenLinks {
 }
 
 /// Turns off the check for later edits on each hard link whose file was next changed by one of the undone operations,
-/// through another link. A write shows through every link, so that change would otherwise look like somebody else's edit.
-/// The other link's own check then covers all that came later.
+/// through another link. A write shows through every link, so that change would otherwise look like somebody else's
+/// edit. The other link's own check then covers all that came later.
 pub fn defer_to_latest(view: &View, located_tracks: &mut [LocatedTrack]) {
     let inode_on_disk = |located: &LocatedTrack| {
         let found = view.stat(located.found?);

@@ -73,8 +73,8 @@ pub fn add_changes_to_older_names(
     warnings
 }
 
-/// Returns the changes through links that an earlier one of the `operations` made to an older file, and the last path of
-/// each such link.
+/// Returns the changes through links that an earlier one of the `operations` made to an older file, and the last path
+/// of each such link.
 fn find_writes(
     operations: &[Operation],
     lists: &[Changes],
@@ -102,8 +102,8 @@ fn find_writes(
     (writes, links)
 }
 
-/// Returns `change` as a change to `path`, another name of the same file, whose stat is `now`. Returns `None` if what the
-/// change wrote can no longer be told from later edits.
+/// Returns `change` as a change to `path`, another name of the same file, whose stat is `now`. Returns `None` if what
+/// the change wrote can no longer be told from later edits.
 fn copy_for(change: &PathChange, path: &Path, now: &Stat) -> Option<PathChange> {
     let Some(trashed) = change.extra.as_ref().and_then(|extra| extra.trashed_inode.as_ref()) else {
         return Some(PathChange { path: path.into(), from: None, ..change.clone() });

@@ -20,7 +20,7 @@ use crate::disk::hash::Hash;
 use crate::disk::meta::Patch;
 use crate::disk::{self, Stat, git, value};
 use crate::store::tracks::Run;
-use crate::store::{Content, Fault, TrashedInode, Unsaved, Version};
+use crate::store::{Content, Fault, Trashed, TrashedInode, Unsaved, Version};
 
 /// The result of verifying each piece of stored content, by its hash. `None` means that the content is sound.
 pub type Faults = FxHashMap<Hash, Option<Fault>>;
@@ -359,6 +359,13 @@ fn check_restorable(
             restore_substitute(pass, path, goal, substitute);
             return true;
         }
+    }
+    // If the operations left the mode alone, another mode comes from a later `chmod` through another hard link, and is
+    // kept.
+    if let (Content::Trashed(Trashed { mode: Some(mode), .. }), Some(now)) = (&old.content, &goal.in_trash)
+        && old.stat.mode == *mode
+    {
+        (old.stat.mode, goal.patch.mode) = (now.mode, None);
     }
     match fault {
         None => return true,

@@ -68,6 +68,15 @@ fn an_edit_between_two_operations_on_the_links_of_one_file_is_a_conflict() {
 }
 
 #[test]
+fn a_mode_that_was_set_through_the_other_link_is_kept() {
+    let scratch = Scratch::new("echo secret > a; chmod 644 a; ln a twin");
+    scratch.agent("rm a");
+    scratch.user("chmod 600 twin");
+    scratch.run("rollback").ok();
+    assert_eq!(scratch.user("test a -ef twin; stat -c %a twin"), "600");
+}
+
+#[test]
 fn a_link_that_nobody_wrote_through_comes_back_as_a_link() {
     for command in DELETIONS {
         let scratch = scratch_after("ln dir/sub/f twin");

@@ -55,7 +55,7 @@ impl Claims {
         Self { of_calls: vec![Vec::new(); calls], outside: Vec::new() }
     }
 
-    /// Returns the changes claimed so far, as lists for [`compose`](crate::store::tracks::compose). Later comparisons
+    /// Returns the changes claimed so far, as lists for [`compose`](crate::store::tracks::compose()). Later comparisons
     /// can then treat them like changes that are already recorded.
     pub fn lists(&self) -> impl Iterator<Item = Vec<(u32, PathChange)>> {
         self.of_calls.iter().chain([&self.outside]).map(|changes| numbered(changes.clone()))

@@ -62,8 +62,8 @@ pub fn remove(state: &mut ChangeState, trap: &mut Trap<'_>, at: PathArgument, fl
         return Err(Stop::Reply(Reply::Return(0)));
     }
     recorder.saver().save_inode(&change_target)?;
-    // The supervisor removes a folder itself too, so that the removal is ordered before whatever a command under a second
-    // guard then creates at the path.
+    // The supervisor removes a folder itself too, so that the removal is ordered before whatever a command under a
+    // second guard then creates at the path.
     if may_act && found.is_dir() {
         recorder.flush()?;
         let reply = match fs::remove_dir(&target.path) {

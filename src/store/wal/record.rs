@@ -147,8 +147,8 @@ impl NodeState {
     }
 }
 
-/// A hard-linked file at the moment when one of its links was deleted. The inode goes to a trash, where anybody can still
-/// change it through the other links.
+/// A hard-linked file at the moment when one of its links was deleted. The inode goes to a trash, where anybody can
+/// still change it through the other links.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Unlinked {
     pub stat: Stat,

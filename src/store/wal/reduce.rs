@@ -270,6 +270,8 @@ fn version_before(log_state: &LogState, id: NodeId, is_gone: bool) -> Option<Ver
                 .filter(|unlinked| node.saved.is_some() || unlinked.stat.mtime == mtime);
             Content::Trashed(Trashed {
                 backup: unlinked.and_then(|it| it.backup),
+                // If the operation went on to change the file through another link, the mode may be its own doing.
+                mode: unlinked.filter(|_| node.now.is_none()).map(|it| it.stat.mode),
                 ..Trashed::new(place, mtime)
             })
         }

@@ -185,8 +185,8 @@ impl Saver<'_> {
         self.classifier.get_or_init(|| self.store.classifier(&self.head.begin))
     }
 
-    /// Records the state of a file that is about to lose one of several hard links, and backs the file up if it is small
-    /// and is the user's work. Without a backup the deletion still goes ahead, since the trash gets the inode.
+    /// Records the state of a file that is about to lose one of several hard links, and backs the file up if it is
+    /// small and is the user's work. Without a backup the deletion still goes ahead, since the trash gets the inode.
     fn note_unlinking(&mut self, target: &ChangeTarget<'_>) {
         let Some((node, stat)) = target.old_file().filter(|(_, stat)| stat.is_file() && stat.links > 1)
         else {
