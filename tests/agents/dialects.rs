@@ -187,5 +187,5 @@ fn clines_scripts_work_from_an_odd_path_until_guard_is_gone() {
     assert_eq!(run("PreToolUse")["cancel"], false);
     scratch.bash("rm -r it*").ok();
     assert_eq!(run("PreToolUse")["cancel"], true);
-    scratch.guard(&["doctor"]).exits(1).prints("`guard init cline` mends this");
+    scratch.guard(&["doctor"]).exits(1).prints("`guard init cline` fixes this");
 }

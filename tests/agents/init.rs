@@ -154,7 +154,7 @@ fn the_installed_commands_work_from_an_odd_path_and_block_once_guard_is_gone() {
 
     fs::remove_dir_all(folder).unwrap();
     call_hook().exits(2);
-    scratch.guard(&["doctor"]).exits(1).prints("`guard init claude` mends this");
+    scratch.guard(&["doctor"]).exits(1).prints("`guard init claude` fixes this");
     scratch.guard(&["init", "claude", "--yes"]).ok();
     call_hook().ok();
     assert_eq!(read(&scratch, CLAUDE).matches("hook claude || {").count(), 1);
