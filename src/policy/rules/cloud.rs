@@ -233,10 +233,11 @@ pub const RULES: &[Rule] = &[
             "ssh host 'echo x > /srv/conf'", "rsync -a --delete src/ host:/srv/app",
             "kubectl exec db -- rm -r /data", "gcloud compute ssh vm --command 'rm -r /srv/a'", "vagrant ssh -c 'rm -r /vagrant/a'",
             "adb shell run-as org.example rm -r databases", "lxc exec a -- rm -r /mnt/a", "pssh -h hosts 'rm -r /srv/a'",
+            "fly ssh console -C 'rm -r /data'",
         ],
         near_misses: &[
             "ssh host uptime", "ssh host 'ls 2>/dev/null'", "ssh host cat conf > copy.txt",
-            "rsync -a src/ host:/srv/app",
+            "rsync -a src/ host:/srv/app", "fly ssh console -C 'ls /data'",
         ],
     },
 ];

@@ -67,7 +67,8 @@ pub const ROWS: &[Program] = &[
     program("doctl hcloud linode-cli scw oci ibmcloud openstack vultr-cli influx nmcli", "").last_verbs(harmless_verbs!("logs")),
     program("fly flyctl", "a|app= c|config= r|region= o|org= C|command=")
         .last_verbs(harmless_verbs!("logs ssh"))
-        .dry_run_flags("--build-only"),
+        .dry_run_flags("--build-only")
+        .runs_line_remotely("ssh", 0, "C"),
     program("vercel vc netlify ntl", "S|scope= t|token= environment=").last_verbs(harmless_verbs!("logs")),
     program("wrangler", "c|config= e|env= name= binding= namespace-id=").last_verbs(harmless_verbs!("dev")),
     program("mc", "").dry_run_flags("--fake"),
