@@ -36,7 +36,7 @@ pub use access::{Unlock, with_owner_access, with_short_path};
 pub use stat::{lstat, mount_of};
 
 pub use crate::platform::files::open_folder;
-pub use crate::platform::{Stat, Time};
+pub use crate::platform::{Inode, Stat, Time};
 
 /// Lists the names in a folder, even if its mode forbids that to its owner. This fails for a folder whose content is
 /// only in the cloud, since listing the folder would download it.

@@ -29,8 +29,8 @@ pub use errors::retry_transient;
 #[cfg(target_os = "linux")]
 pub use linux::{bpf, calls, confinement, seccomp, subprocess};
 pub use types::{
-    Access, DiskSpace, FileKind, LookupFailure, ProcessId, ProcessInfo, ProcessState, SpecialFile, Stat,
-    Time, UserFolders,
+    Access, DiskSpace, FileKind, Inode, LookupFailure, ProcessId, ProcessInfo, ProcessState, SpecialFile,
+    Stat, Time, UserFolders,
 };
 #[cfg(unix)]
 use unix as system;

@@ -30,6 +30,9 @@ impl Time {
     }
 }
 
+/// A device number and an inode number, which together identify a file.
+pub type Inode = (u64, u64);
+
 /// The metadata of one file, read without following a symlink. The bits of `mode` have their Unix meaning on every
 /// system.
 ///
@@ -105,8 +108,7 @@ impl Stat {
         self.is_block_device() || self.file_type() == 0o020_000
     }
 
-    /// Returns the device number and the inode number, which together identify a file.
-    pub fn inode(&self) -> (u64, u64) {
+    pub fn inode(&self) -> Inode {
         (self.dev, self.ino)
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::Store;
+use super::{Content, PathChange, Store, Unsaved, Version};
 use crate::disk::hash::Hash;
 use crate::disk::{self, Stat, Time, content};
 use crate::text::bytes_json;
@@ -47,24 +47,43 @@ impl Trashed {
     }
 }
 
-/// A hard-linked file in a trash, as an operation left it after writing to the file and then deleting that link.
+/// A hard-linked file in a trash, as an operation left it after deleting one of its links.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TrashedInode {
     #[serde(with = "bytes_json")]
     pub place: PathBuf,
-    pub mtime: Time,
+    pub stat: Stat,
     /// The hash of what the operation left in the file, if guard read that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hash: Option<Hash>,
 }
 
 impl TrashedInode {
+    /// Returns the hard-linked file that `change` moved to a trash, if it did that.
+    pub fn left_by(change: &PathChange) -> Option<Self> {
+        let old = change.before.as_ref().filter(|old| old.has_other_names())?;
+        if change.after.as_ref().is_some_and(|new| new.stat.is_same_inode(&old.stat)) {
+            return None;
+        }
+        let recorded = change.extra.as_ref().and_then(|extra| extra.trashed_inode.clone());
+        recorded.or_else(|| {
+            let Content::Trashed(trashed) = &old.content else { return None };
+            let stat = Stat { mtime: trashed.mtime, mode: trashed.mode.unwrap_or(old.stat.mode), ..old.stat };
+            Some(Self { place: trashed.place.clone(), stat, hash: trashed.backup })
+        })
+    }
+
+    /// Returns the version in which the operation left the file.
+    pub fn version(&self) -> Version {
+        Version::new(self.stat, self.hash.map_or(Content::NotSaved(Unsaved::Unread), Content::Blob), None)
+    }
+
     /// Returns whether somebody may have changed the inode's content since, through one of its remaining links. The
     /// answer is yes if the inode is no longer in the trash, since nothing then shows otherwise.
     pub fn is_edited(&self) -> bool {
         let Ok(Some(now)) = disk::lstat(&self.place) else { return true };
         let hash_now = || Hash::of_file(&content::open(&self.place).ok()?, now.size).ok();
-        if self.hash.is_some() { self.hash != hash_now() } else { now.mtime != self.mtime }
+        if self.hash.is_some() { self.hash != hash_now() } else { now.mtime != self.stat.mtime }
     }
 }
 

@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::view::Inode;
 use super::view::{Handle, View};
-use crate::disk::Stat;
 use crate::disk::hash::Hash;
 use crate::disk::meta::Patch;
+use crate::disk::{Inode, Stat};
 use crate::store::tracks::{Run, Track};
 use crate::store::{Content, Extra, Trashed, Version};
 

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::view::Inode;
 use crate::disk::value::has_build_name;
-use crate::disk::{self, Stat, Time, clock};
+use crate::disk::{self, Inode, Stat, Time, clock};
 use crate::error::OrLog;
 use crate::store::tracks::Renames;
 use crate::store::{Kind, Operation, OperationId, PathChange, Store, Version};

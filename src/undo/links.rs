@@ -5,72 +5,14 @@ use std::path::PathBuf;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::goal::{Goal, IfChanged, LocatedTrack, Wanted};
+use super::goal::{Goal, Wanted};
 use super::later::files_in;
 use super::pass::PlanningPass;
-use super::view::{Inode, View};
-use crate::disk::git;
+use super::view::View;
 use crate::disk::meta::Patch;
+use crate::disk::{Inode, git};
 use crate::store::tracks::Track;
-use crate::store::{Content, Version};
-
-/// For each hard-linked inode that the operations being undone wrote to, the paths through which they wrote.
-pub struct WrittenLinks(FxHashMap<Inode, Vec<PathBuf>>);
-
-impl WrittenLinks {
-    pub fn of(located_tracks: &[LocatedTrack]) -> Self {
-        let mut names: FxHashMap<_, Vec<PathBuf>> = FxHashMap::default();
-        for LocatedTrack { track, .. } in located_tracks.iter().filter(|located| located.track.is_rewritten())
-        {
-            if let Some(old) = track.before().filter(|old| old.has_other_names() && old.hash().is_some()) {
-                names.entry(old.stat.inode()).or_default().push(track.origin.clone());
-            }
-        }
-        Self(names)
-    }
-
-    /// Returns whether the track's original inode was written through another hard link. Undoing that write restores
-    /// this file's content too.
-    pub fn has_other_name_of(&self, track: &Track) -> bool {
-        let names = track.before().and_then(|old| self.0.get(&old.stat.inode()));
-        names.is_some_and(|names| names.iter().any(|name| *name != track.origin))
-    }
-}
-
-/// Turns off the check for later edits on each hard link whose file was next changed by one of the undone operations,
-/// through another link. A write shows through every link, so that change would otherwise look like somebody else's
-/// edit. The other link's own check then covers all that came later.
-pub fn defer_to_latest(view: &View, located_tracks: &mut [LocatedTrack]) {
-    let inode_on_disk = |located: &LocatedTrack| {
-        let found = view.stat(located.found?);
-        let is_same_inode = located.track.after().is_some_and(|left| left.stat.inode() == found.inode());
-        (found.is_file() && found.links > 1 && is_same_inode).then(|| found.inode())
-    };
-    // A link that was deleted is checked by its inode in the trash.
-    let is_checked = |located: &LocatedTrack| {
-        let trashed = located.track.extra.as_ref().and_then(|extra| extra.trashed_inode.as_ref());
-        inode_on_disk(located).is_some() || trashed.is_some_and(|trashed| !trashed.is_edited())
-    };
-    // For each inode, the versions that the operations started from, each with the order at which its changes ended.
-    let mut starts: FxHashMap<Inode, Vec<(Version, u64)>> = FxHashMap::default();
-    for located in located_tracks.iter().filter(|it| it.if_changed == IfChanged::Conflict && is_checked(it)) {
-        for old in located.track.runs.iter().flat_map(|run| &run.before).filter(|old| old.has_other_names()) {
-            starts.entry(old.stat.inode()).or_default().push((old.clone(), located.track.order().1));
-        }
-    }
-    // With several runs, somebody else edited the file between them, and that edit must still be checked.
-    for located in located_tracks.iter_mut().filter(|located| located.track.runs.len() == 1) {
-        let Some((inode, left)) = inode_on_disk(located).zip(located.track.after()) else { continue };
-        // The other link's changes start from what this link's left, or began together with this link's.
-        let fits = |start: &Version| {
-            start.is_like(left) || located.track.before().is_some_and(|old| old.stat == start.stat)
-        };
-        let continues = |(start, end): &(Version, u64)| *end > located.track.order().1 && fits(start);
-        if starts.get(&inode).is_some_and(|starts| starts.iter().any(continues)) {
-            located.if_changed = IfChanged::UndoAnyway;
-        }
-    }
-}
+use crate::store::{Content, Kind, Trashed, Version};
 
 /// Makes the goal restore its file as a copy, and reports that. Use this when the file's other hard links hold
 /// somebody's later edit, which restoring the old content through the shared inode would overwrite.
@@ -83,21 +25,16 @@ pub fn restore_as_copy(pass: &mut PlanningPass<'_>, goal: &mut Goal) {
     }
 }
 
-/// Gives the goals of all links to one inode the same version to restore. The operations may have written through each
-/// link in turn, and only the version from before the first write is the original.
-pub fn agree_on_oldest_version(goals: &mut [Goal]) {
-    let mut oldest: FxHashMap<Inode, (Version, Patch)> = FxHashMap::default();
-    for goal in goals.iter() {
-        let (Some(inode), Some(old)) = (goal.shared_inode, goal.wanted_stored_version()) else { continue };
-        if oldest.get(&inode).is_none_or(|(known, _)| old.stat.ctime < known.stat.ctime) {
-            oldest.insert(inode, (old.clone(), goal.patch.clone()));
-        }
-    }
-    for goal in goals.iter_mut().filter(|goal| goal.wanted_stored_version().is_some()) {
-        if let Some((old, patch)) = goal.shared_inode.and_then(|inode| oldest.get(&inode)) {
-            (goal.want, goal.patch) = (Wanted::Saved(old.clone()), patch.clone());
-        }
-    }
+/// If a rollback trashed one link of a file that still has other links, makes the goal restore that link to the file as
+/// it is now, and returns true. A later change to such a file is no damage, since the link only shares what it holds.
+pub fn relink_for_redo(pass: &PlanningPass<'_>, track: &Track, goal: &mut Goal) -> bool {
+    let (Wanted::Saved(old), Some(now)) = (&goal.want, goal.in_trash.as_deref()) else { return false };
+    let is_shared = old.has_other_names() && now.links > 1 && now.is_same_inode(&old.stat);
+    let is_redo = pass.operations_of(track).all(|operation| operation.begin.kind == Kind::Rollback);
+    let Some(place) = old.trashed().filter(|_| is_shared && is_redo) else { return false };
+    let link = Version::new(*now, Content::Trashed(Trashed::new(place.to_owned(), now.mtime)), None);
+    (goal.want, goal.patch) = (Wanted::Saved(link), Patch::default());
+    true
 }
 
 /// Adds a goal for each hard-linked file that was changed and then deleted, since its inode may still have a link that

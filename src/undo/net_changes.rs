@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::filter::PathFilter;
 use super::later::LaterHistory;
-
 use super::plan::NotUndone;
 use super::report::Report;
 use super::request::Request;
@@ -15,7 +15,7 @@ use crate::disk::parallel;
 use crate::disk::places::{Places, is_within};
 use crate::disk::value::{Value, ValueClassifier};
 use crate::error::{Error, Result};
-use crate::store::tracks::{self, Track};
+use crate::store::tracks::{self, LinkedWrites, Track};
 use crate::store::{Author, ChangeClassifier, Journal, Operation, OperationId, PathChange, Progress, Store};
 use crate::text::escape::escape;
 
@@ -63,7 +63,12 @@ impl Values {
 
 impl NetChanges {
     /// Reads and adds up the operations in `later.undone`. Also adds their workspaces and edited files to `values`.
-    pub fn read(later: &LaterHistory<'_>, request: &Request, values: &mut Values) -> Self {
+    pub fn read(
+        later: &LaterHistory<'_>,
+        request: &Request,
+        filter: &PathFilter<'_>,
+        values: &mut Values,
+    ) -> Self {
         let (store, operations) = (later.store, later.undone);
         // The journal of an operation that has not closed is completed by inspecting the disk, which only one thread
         // may do.
@@ -89,18 +94,17 @@ impl NetChanges {
             ));
         }
         net.report.doubts.extend(races::warnings(operations, &change_lists));
-        net.report.doubts.extend(new_links::add_changes_to_older_names(
-            operations,
-            request,
-            &mut change_lists,
-        ));
+        // A write through a link that the undo leaves out must stay, so the other links do not share it.
+        let is_wanted = |link: &Path| filter.is_asked_for(link) && filter.skipped(link).is_none();
+        let writes = LinkedWrites::of(&change_lists, is_wanted);
         let made =
             change_lists.iter().flatten().map(|(_, change)| change).filter(|change| change.before.is_none());
         let made =
             std::cell::LazyCell::new(|| FxHashSet::from_iter(made.map(|change| change.path.as_path())));
         let renames = later.renames(request.merge, &|path| made.contains(path));
         drop(made);
-        net.tracks = tracks::compose(change_lists, renames);
+        net.tracks = tracks::compose_with(change_lists, renames, &writes);
+        net.report.doubts.extend(new_links::add_older_names(operations, &writes, &mut net.tracks));
         net.report.unsure.retain(|path| path.symlink_metadata().is_ok());
         net
     }

@@ -43,7 +43,7 @@ pub fn plan_until_stable(
         let mut pass = PlanningPass { filter: filter.clone(), ..PlanningPass::new(&later, places, request) };
         let NetChanges { mut tracks, not_undone, report, failures } = match way_back {
             Some(way_back) => NetChanges::of_changes(&way_back.changes),
-            None => NetChanges::read(&later, request, &mut pass.values),
+            None => NetChanges::read(&later, request, &filter, &mut pass.values),
         };
         // An operation whose journal cannot be read does not block the others.
         let (unread, mut failures): (Vec<_>, Vec<_>) = failures.into_iter().unzip();

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::conflict::ConflictKind;
 use super::goal::{Goal, IfChanged, LocatedTrack, SeenFile, Wanted};
-use super::links::{self, WrittenLinks};
+use super::links;
 use super::merge::{self, LARGEST_TEXT};
 use super::pass::PlanningPass;
 use super::request::Hunk;
@@ -32,29 +32,25 @@ struct Context<'a> {
     destinations: FxHashSet<PathBuf>,
     /// The files in which an earlier rollback has undone some hunks.
     rewritten_in_part: FxHashSet<PathBuf>,
-    written_links: WrittenLinks,
     faults: &'a Faults,
 }
 
 /// Returns a goal for each file that is to change, including the files in which the user has chosen hunks.
 pub fn goals_of(
     pass: &mut PlanningPass<'_>,
-    mut located_tracks: Vec<LocatedTrack>,
+    located_tracks: Vec<LocatedTrack>,
     faults: &Faults,
 ) -> Vec<Goal> {
-    links::defer_to_latest(&pass.view, &mut located_tracks);
     let is_any_folder_recreated = located_tracks.iter().any(|located| is_recreated_folder(pass, located));
     let returning =
         located_tracks.iter().filter(|located| is_any_folder_recreated && located.track.before().is_some());
     let context = Context {
         destinations: returning.map(|located| located.destination.clone()).collect(),
         rewritten_in_part: pass.later.rewritten_in_part(),
-        written_links: WrittenLinks::of(&located_tracks),
         faults,
     };
     let mut goals: Vec<Goal> =
         located_tracks.into_iter().filter_map(|located| goal_of(pass, &located, &context)).collect();
-    links::agree_on_oldest_version(&mut goals);
     links::add_trashed_inodes(&mut pass.view, &mut goals);
     links::add_other_names(pass, &mut goals);
     goals.extend(pass.request.hunks.iter().filter_map(|hunk| goal_of_hunk(pass, hunk)));
@@ -128,9 +124,7 @@ fn goal_of(pass: &mut PlanningPass<'_>, located: &LocatedTrack, context: &Contex
     if !is_as_left || pass.plan.conflicts.len() > conflicts {
         goal.forget_place_in_trash();
     }
-    // If the undone operations also wrote through another link, that link's own goal checks for later edits.
     if goal.wanted_stored_version().is_some()
-        && !context.written_links.has_other_name_of(track)
         && goal
             .extra
             .as_ref()
@@ -341,11 +335,7 @@ fn check_restorable(
                     pass.comparer().difference(path, Some(&seen), Some(&saved)) != Some(ConflictKind::Edited)
                 })
             };
-            let is_written_back =
-                || old.has_other_names() && context.written_links.has_other_name_of(&located.track);
-            trashed
-                .fault(&old.stat, in_trash)
-                .filter(|_| !in_trash.is_some_and(|found| is_as_saved(found) || is_written_back()))
+            trashed.fault(&old.stat, in_trash).filter(|_| !in_trash.is_some_and(is_as_saved))
         }
         Content::Blob(hash) => context.faults.get(hash).copied().unwrap_or_else(|| old.fault(pass.store)),
         Content::NotSaved(_) => Some(Fault::Missing),
@@ -353,6 +343,10 @@ fn check_restorable(
         Content::None if has_expired && old.stat.is_dir() => Some(Fault::Missing),
         Content::None | Content::Target(_) => None,
     };
+    if fault == Some(Fault::Altered) && links::relink_for_redo(pass, &located.track, goal) {
+        return true;
+    }
+    let Wanted::Saved(old) = &mut goal.want else { return true };
     if fault.is_some() && !has_expired && old.trashed().is_some() {
         let substitute = old.restorable();
         if substitute != *old && (substitute.hash().is_none() || substitute.fault(pass.store).is_none()) {

@@ -11,9 +11,6 @@ use crate::disk::spelling::{self, Spellings};
 use crate::disk::{self, Stat, content};
 use crate::error::OrLog;
 
-/// Identifies a file by its device number and inode number.
-pub type Inode = (u64, u64);
-
 /// Identifies one file or folder in the view. A file keeps its handle when it moves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Handle(u32);

@@ -81,7 +81,7 @@ fn roll_back_exactly_with_hard_links() {
 /// In `START`, `c` and `b/c/a` are links to one file, and `a/c` has no other link.
 #[test]
 fn several_operations_on_the_links_of_one_file_roll_back_together() {
-    let histories: [&[&str]; 11] = [
+    let histories: &[&[&str]] = &[
         &["ln a/c new", "echo x > new"],
         &["ln a/c new", "mv new newer", "echo x >> newer"],
         &["mkdir d; ln a/c d/new", "mv d e", "echo x >> e/new"],
@@ -93,6 +93,19 @@ fn several_operations_on_the_links_of_one_file_roll_back_together() {
         &["echo x > b/c/a", "echo y > c", "rm c"],
         &["rm -r b", "touch c"],
         &["echo x > c; rm c", "touch -d 2001-01-01 b/c/a"],
+        &["rm b/c/a", "ln c b/c/a; touch new"],
+        &["sed -i s/c/x/ c", "ln -f b/c/a c; touch new"],
+        &["rm b/c/a", "ln c b/c/a", "echo x > b/c/a"],
+        &["mv c b/new", "ln b/new c; truncate -s 1 b/c/a"],
+        &["echo x > b/c/a", "echo y > b/c/a; ln -f c a/c"],
+        &["echo x > b/c/a", "echo y > c", "ln -f b/c/a a/c; truncate -s 1 a/c"],
+        &["echo x >> b/c/a", "chmod 755 c", "rm b/c/a"],
+        &["echo x > c", "chmod 640 b/c/a", "sed -i s/x/y/ c"],
+        &["mv a/c b/new", "ln b/new a/c", "chmod 600 a/c"],
+        &["ln a/c new", "rm a/c", "echo x > new"],
+        &["ln a/c new; mv a d", "echo x > new"],
+        &["ln a/c new; echo x > new; rm new"],
+        &["rm b/c/a; { rm c; echo x >&3; } 3<> c"],
     ];
     for history in histories {
         eprintln!("{history:?}");
@@ -105,6 +118,40 @@ fn several_operations_on_the_links_of_one_file_roll_back_together() {
         scratch.redo().ok();
         scratch.snapshot().assert_is(&after);
     }
+}
+
+/// Each rollback gives the file a new mtime, which also shows in a link that an earlier rollback moved to the trash.
+#[test]
+fn a_redo_makes_a_link_again_after_other_rollbacks_of_its_file() {
+    let scratch = Scratch::new(START);
+    let ids = ["sed -i s/c/x/ b/c/a", "ln c new", "echo y > new"].map(|command| scratch.operation(command));
+    let after = scratch.snapshot();
+    for id in ids.iter().rev() {
+        scratch.rollback(&[id]).ok();
+    }
+    for _ in ids {
+        scratch.redo().ok();
+    }
+    scratch.snapshot().assert_is(&after);
+}
+
+#[test]
+fn a_later_edit_survives_the_undo_of_writes_through_two_deleted_links() {
+    let scratch = Scratch::new("echo old > a; ln a b; ln a kept");
+    scratch.operation("echo x > a; rm a");
+    scratch.operation("echo y > b; rm b");
+    scratch.bash("echo mine >> kept").ok();
+    scratch.rollback(&["--last", "2"]).ok().says("restored as a copy");
+    assert_eq!(["a", "b", "kept"].map(|path| scratch.read(path)), ["old\n", "old\n", "y\nmine\n"]);
+}
+
+#[test]
+fn restoring_one_link_keeps_a_write_through_a_link_that_is_left_out() {
+    let scratch = Scratch::new("echo old > a; ln a b");
+    scratch.operation("rm a");
+    scratch.operation("echo new > b");
+    scratch.rollback(&["--last", "2", "--path", "a"]).ok();
+    assert_eq!(["a", "b"].map(|path| scratch.read(path)), ["old\n", "new\n"]);
 }
 
 #[test]

@@ -3,16 +3,26 @@
 
 use std::path::{Path, PathBuf};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::{Renames, Run, Source, Track, expand_trashed_folder, join};
+use super::{LinkedWrites, Renames, Source, Track, expand_trashed_folder, join};
 use crate::disk::change::ChangeKind;
 use crate::disk::path_map::{PathMap, rebased};
-use crate::store::{Author, Content, PathChange, TrashedInode, Version};
+use crate::store::{Author, PathChange, Version};
 
 /// Combines lists of changes, one list per operation, into one track for each file. A file that was created and then
 /// deleted gets no track.
-pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, mut renames: Vec<Renames>) -> Vec<Track> {
+pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, renames: Vec<Renames>) -> Vec<Track> {
+    let writes = LinkedWrites::of(&lists, |_| true);
+    compose_with(lists, renames, &writes)
+}
+
+/// Works like [`compose()`], but shares only the given `writes` among the hard links of each file.
+pub fn compose_with(
+    lists: Vec<Vec<(u32, PathChange)>>,
+    mut renames: Vec<Renames>,
+    writes: &LinkedWrites,
+) -> Vec<Track> {
     let mut timed = Vec::new();
     for (list, changes) in lists.into_iter().enumerate() {
         let moves = || changes.iter().map(|(_, change)| change).filter(|change| change.from.is_some());
@@ -55,40 +65,8 @@ pub fn compose(lists: Vec<Vec<(u32, PathChange)>>, mut renames: Vec<Renames>) ->
         composer.apply(batch.map(|(_, source, change)| (source, change)).collect());
     }
     renames.iter().rev().for_each(|later| composer.follow(later));
-    share_runs_of_links(&mut composer.tracks);
+    composer.tracks.iter_mut().for_each(|track| writes.add_to(track));
     join(composer.tracks)
-}
-
-/// Pools the runs of all hard links to one file, and gives each link's track the pooled runs. A write through one link
-/// shows through all of them, so each track would otherwise mistake the writes of the other tracks for somebody else's
-/// edits.
-fn share_runs_of_links(tracks: &mut [Track]) {
-    let mut names: FxHashMap<(u64, u64), Vec<&mut Track>> = FxHashMap::default();
-    for track in tracks {
-        let Some(inode) = track.before().filter(|it| it.has_other_names()).map(|it| it.stat.inode()) else {
-            continue;
-        };
-        let has_the_inode =
-            |side: &Option<Version>| side.as_ref().is_some_and(|version| version.stat.inode() == inode);
-        if track.runs.iter().all(|run| has_the_inode(&run.before) && has_the_inode(&run.after)) {
-            names.entry(inode).or_default().push(track);
-        }
-    }
-    for names in names.into_values().filter(|names| names.len() > 1) {
-        let mut all: Vec<Run> = names.iter().flat_map(|track| track.runs.clone()).collect();
-        all.sort_by_key(|run| (run.order.0, !run.rewritten));
-        let stat = |version: &Option<Version>| version.as_ref().map(|version| version.stat);
-        all.dedup_by(|later, earlier| stat(&later.after) == stat(&earlier.after));
-        let mut runs: Vec<Run> = Vec::new();
-        for run in all {
-            let separate_run = match runs.last_mut() {
-                Some(last) => last.try_extend(run),
-                None => Some(run),
-            };
-            runs.extend(separate_run);
-        }
-        names.into_iter().for_each(|track| track.runs.clone_from(&runs));
-    }
 }
 
 /// Builds tracks from changes that are applied in order.
@@ -168,18 +146,11 @@ impl Composer {
     }
 
     /// Appends `track` to the track at index `earlier`, or adds it as a new track. Returns the resulting track's index.
-    fn add_or_continue(&mut self, earlier: Option<usize>, mut track: Track) -> usize {
+    fn add_or_continue(&mut self, earlier: Option<usize>, track: Track) -> usize {
         let Some(earlier) = earlier else {
             self.tracks.push(track);
             return self.tracks.len() - 1;
         };
-        // A deleted hard link can be restored only from its own inode, so the track remembers where the trash has it.
-        let linked = track.before().filter(|version| version.has_other_names());
-        if let Some(Content::Trashed(trashed)) = linked.map(|version| &version.content) {
-            let kept =
-                TrashedInode { place: trashed.place.clone(), mtime: trashed.mtime, hash: trashed.backup };
-            track.extra.get_or_insert_default().trashed_inode = Some(kept);
-        }
         self.tracks[earlier].continue_with(track);
         earlier
     }

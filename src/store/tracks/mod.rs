@@ -5,12 +5,15 @@
 //! Undo, `diff` and snapshots all read history through this module.
 
 mod compose;
+mod links;
 
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
-pub use self::compose::compose;
+pub use self::compose::{compose, compose_with};
+pub use self::links::{LinkedWrite, LinkedWrites};
+use super::trashed::TrashedInode;
 use super::version::{Author, Content, Extra, PathChange, Unsaved, Version};
 use crate::disk;
 use crate::disk::change::ChangeKind;
@@ -174,7 +177,11 @@ fn translate(path: &Path, there: &PathMap<PathBuf>, back: &PathMap<PathBuf>) -> 
 }
 
 impl Track {
-    pub fn of(change: PathChange, sources: Vec<Source>) -> Self {
+    pub fn of(mut change: PathChange, sources: Vec<Source>) -> Self {
+        // A deleted hard link can be restored only from its own inode, so the track remembers where the trash has it.
+        if let Some(trashed) = TrashedInode::left_by(&change) {
+            change.extra_mut().trashed_inode = Some(trashed);
+        }
         let (origin, is_reported) = (change.path_before().to_owned(), change.kind.is_some());
         let PathChange { path, before, after, rewritten, order, author, extra, .. } = change;
         let runs = vec![Run { before, after, rewritten, order, also_seen: Vec::new() }];
@@ -239,10 +246,7 @@ impl Track {
     /// Appends `later`, a later track of the same file, to this track.
     fn continue_with(&mut self, later: Self) {
         let mut runs = later.runs.into_iter();
-        if let Some((last, first)) = self.runs.last_mut().zip(runs.next()) {
-            let separate_run = last.try_extend(first);
-            self.runs.extend(separate_run);
-        }
+        runs.next().into_iter().for_each(|first| push_run(&mut self.runs, first));
         self.runs.extend(runs);
         self.path = later.path;
         self.sources.extend(later.sources);
@@ -256,6 +260,15 @@ impl Track {
             extra.trashed_inode = extra.trashed_inode.take().or(later.trashed_inode);
         }
     }
+}
+
+/// Appends `run` to `runs`. It is merged into the last run unless somebody else changed the file in between.
+pub fn push_run(runs: &mut Vec<Run>, run: Run) {
+    let separate_run = match runs.last_mut() {
+        Some(last) => last.try_extend(run),
+        None => Some(run),
+    };
+    runs.extend(separate_run);
 }
 
 /// Turns the version of a folder that was trashed with everything in it into the version of the folder alone. Returns

@@ -88,7 +88,7 @@ pub fn protect(store: &Store, begin: &Begin, changes: &mut [PathChange]) -> io::
 fn hash_if_unchanged(inode: &TrashedInode) -> Option<Hash> {
     let file = content::open(&inode.place).ok()?;
     let hash = Hash::of_file(&file, file.metadata().ok()?.len()).ok()?;
-    (Stat::from(file.metadata().ok()?).mtime == inode.mtime).then_some(hash)
+    (Stat::from(file.metadata().ok()?).mtime == inode.stat.mtime).then_some(hash)
 }
 
 /// Returns whether a program has the trashed file at `place` open for writing, and no other hard link would keep what

@@ -67,9 +67,12 @@ pub fn effects(log_state: &LogState) -> Vec<Effect> {
 fn span_of(log_state: &LogState, slots: impl Iterator<Item = SlotId> + Clone) -> (Stamp, Stamp) {
     let seen = slots.clone().filter_map(|slot| log_state.slot(slot).seen);
     let began = log_state.stamp(slots.filter_map(|slot| log_state.slot(slot).began).min());
+    // A slot has no stamps if its file was changed through another hard link. It then gets the span of the whole log.
+    let (first, last) =
+        log_state.stamps.first().copied().zip(log_state.stamps.last().copied()).unwrap_or(log_state.times);
     (
-        began.or(log_state.stamp(seen.clone().min())).unwrap_or(log_state.times.0),
-        log_state.stamp(seen.max()).unwrap_or(log_state.times.1),
+        began.or(log_state.stamp(seen.clone().min())).unwrap_or(first),
+        log_state.stamp(seen.max()).unwrap_or(last),
     )
 }
 
@@ -232,7 +235,7 @@ fn change_of(
             log_state.node(node).kept.filter(|_| change.before.as_ref().is_some_and(Version::has_other_names))
     {
         let place = log_state.kept_path(node, trash);
-        change.extra_mut().trashed_inode = Some(trashed_inode(log_state.node(node), place));
+        change.extra_mut().trashed_inode = trashed_inode(log_state.node(node), place);
     }
     change
 }
@@ -262,8 +265,8 @@ fn version_before(log_state: &LogState, id: NodeId, is_gone: bool) -> Option<Ver
         }
         (_, Some(place)) => {
             // If the operation saved the file's metadata, it may have set a new mtime before the deletion.
-            let mtime =
-                if node.saved.is_some() { trashed_inode(node, place.clone()).mtime } else { stat.mtime };
+            let left = node.saved.as_ref().and_then(|_| trashed_inode(node, place.clone()));
+            let mtime = left.map_or(stat.mtime, |left| left.stat.mtime);
             let unlinked = node
                 .unlinked
                 .as_ref()
@@ -285,7 +288,7 @@ fn version_before(log_state: &LogState, id: NodeId, is_gone: bool) -> Option<Ver
 }
 
 /// Describes the inode at `place` in a trash as the operation left it.
-fn trashed_inode(node: &Node, place: PathBuf) -> TrashedInode {
+fn trashed_inode(node: &Node, place: PathBuf) -> Option<TrashedInode> {
     let seen = node.now.as_ref().map(|now| now.stat);
     let (stat, hash) = match node.unlinked.as_ref().filter(|unlinked| !unlinked.was_open) {
         // The operation went on to change the inode through a link that it did not delete.
@@ -297,7 +300,7 @@ fn trashed_inode(node: &Node, place: PathBuf) -> TrashedInode {
         Some(unlinked) => (Some(unlinked.stat), unlinked.backup),
         None => (disk::lstat(&place).ok().flatten().or(node.stat().copied()), None),
     };
-    TrashedInode { place, mtime: stat.map(|stat| stat.mtime).unwrap_or_default(), hash }
+    Some(TrashedInode { place, stat: stat?, hash })
 }
 
 /// Returns the version in which the operation left the inode. `interrupted` is the time at which the log's writer was

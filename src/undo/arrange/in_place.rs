@@ -27,6 +27,13 @@ pub fn change_in_place(arranger: &mut Arranger<'_, '_>, at: usize, goal: &mut Go
             (stat.size, None)
         }
         Wanted::Text(bytes) => (bytes.len() as u64, Some(Content::Blob(Hash::of_bytes(bytes)))),
+        // The link was deleted and then made again, so the file in the trash is this very file.
+        Wanted::Saved(old)
+            if old.trashed().is_some()
+                && goal.in_trash.as_ref().is_some_and(|it| it.is_same_inode(&stat)) =>
+        {
+            (stat.size, None)
+        }
         // A write in place is undone in place, so that hard links and open descriptors see the old content too.
         Wanted::Saved(old)
             if stat.is_file()

@@ -27,9 +27,8 @@ use super::goal::{Goal, Wanted};
 use super::pass::PlanningPass;
 use super::step::{Action, Steps, UNORDERED, depth};
 use super::view::Handle;
-use super::view::Inode;
-use crate::disk::Stat;
 use crate::disk::meta::Patch;
+use crate::disk::{Inode, Stat};
 use crate::store::{Content, PathChange, Trashed, Unsaved, Version};
 
 /// The steps planned so far, and the state that the three rounds share.

@@ -298,6 +298,20 @@ impl PathLog {
         self.touch_slot(target.slot, touch);
     }
 
+    /// Records that the target's file is about to be altered under its other hard links too, as far as the log knows
+    /// them. The file's new state is then observed even if the target itself is deleted first.
+    pub fn touch_other_links(&mut self, target: &ChangeTarget<'_>) {
+        let Some((node, _)) = target.old_file().filter(|(_, stat)| stat.is_file() && stat.links > 1) else {
+            return;
+        };
+        let known = self.state().node(node);
+        for slot in known.first_slot.into_iter().chain([known.last_slot]) {
+            if self.state().slot(slot).now == Some(node) {
+                self.touch_slot(slot, Touch::Alter);
+            }
+        }
+    }
+
     fn touch_slot(&mut self, slot: SlotId, touch: Touch) {
         self.touch_times.note(slot);
         if touch > Touch::Alter {

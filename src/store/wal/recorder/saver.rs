@@ -46,6 +46,7 @@ impl Saver<'_> {
     /// Saves a file's metadata before a change to its mode, owner, times or xattrs.
     pub fn save_meta(&mut self, target: &ChangeTarget<'_>) {
         self.log.touch(target, Touch::Alter);
+        self.log.touch_other_links(target);
         if let Some((node, stat)) = target.old_file()
             && self.log.state().node(node).saved.is_none()
         {
@@ -192,10 +193,12 @@ impl Saver<'_> {
         else {
             return;
         };
-        let known = self.log.state().node(node).unlinked.as_ref();
-        if known.is_some_and(|known| (known.stat.size, known.stat.mtime) == (stat.size, stat.mtime))
-            || !backups::is_worth_protecting(self.classifier(), target.path, false)
-        {
+        if !backups::is_worth_protecting(self.classifier(), target.path, false) {
+            return;
+        }
+        let was_open = content::open(target.path).is_ok_and(|file| is_open_for_writing(&file));
+        let is_current = |known: &Unlinked| known.stat.looks_like(&stat) && known.was_open == was_open;
+        if self.log.state().node(node).unlinked.as_deref().is_some_and(is_current) {
             return;
         }
         let fits = stat.size < Threshold::SlowCopy.bytes().min(backups::room(self.store));
@@ -205,7 +208,6 @@ impl Saver<'_> {
             writer.commit().map(|()| hash)
         };
         let backup = if fits { back_up().or_log("back up a hard-linked file") } else { None };
-        let was_open = content::open(target.path).is_ok_and(|file| is_open_for_writing(&file));
         let unlinked = Unlinked { stat, backup, was_open, xattrs: meta::xattrs(target.path) };
         self.log.wal.record(Record::Unlinked(node, unlinked));
     }
