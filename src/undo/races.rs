@@ -27,8 +27,11 @@ pub fn warnings(operations: &[Operation], lists: &[Vec<(u32, PathChange)>]) -> V
             change.paths().for_each(|path| by_path.entry(path).or_default().push((index, change)));
         }
     }
+    let supervisor = |index: usize| operations[index].begin.supervisor;
+    let took_turns =
+        |one, other| one == other || supervisor(one).is_some() && supervisor(one) == supervisor(other);
     let has_race = |changes: &[(usize, &PathChange)]| {
-        let others = |index: usize| changes.iter().filter(move |(other, _)| *other != index);
+        let others = |index: usize| changes.iter().filter(move |(other, _)| !took_turns(index, *other));
         changes.iter().any(|(index, one)| others(*index).any(|(_, other)| is_race(one, other)))
     };
     let raced: BTreeSet<&Path> =

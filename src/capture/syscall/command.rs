@@ -95,7 +95,8 @@ impl RunningCommand {
                 } else if self.begin.turn != session.and_then(|session| store.turns().unfinished(session)) {
                     self.begin.turn = None;
                 }
-                let recorder = Recorder::begin(store, Begin { at: self.last_change, ..self.begin.clone() })?;
+                let (at, supervisor) = (self.last_change, Some(std::process::id()));
+                let recorder = Recorder::begin(store, Begin { at, supervisor, ..self.begin.clone() })?;
                 self.id = recorder.id().clone();
                 self.begin.side_effects.clear();
                 vacant.insert(recorder)

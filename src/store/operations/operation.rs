@@ -68,6 +68,10 @@ pub struct Begin {
     pub session: Option<SessionId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<TurnId>,
+    /// The id of the guard process that recorded the operation, under syscall capture. One such process makes its
+    /// operations take turns at a file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub supervisor: Option<u32>,
     /// Whether only the files that the command's preview named were saved, so that other changes went unrecorded.
     #[serde(default, skip_serializing_if = "is_default")]
     pub static_capture: bool,
@@ -292,6 +296,7 @@ impl Begin {
             at: Time::now(),
             session: None,
             turn: None,
+            supervisor: None,
             static_capture: false,
             is_edit_tool: false,
             side_effects: Vec::new(),
