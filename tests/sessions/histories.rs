@@ -190,3 +190,42 @@ fn an_append_keeps_its_start_when_an_overlapping_job_overwrites_it() {
     assert_eq!(scratch.roll_back_session(&["--force", "--json"]).ok().json()["complete"], true);
     work(&scratch).assert_is(&before);
 }
+
+/// The agent's operation, or a job's, stays open while another operation changes a path that it later moves a file to.
+#[test]
+#[ignore = "needs python3"]
+fn a_move_is_ordered_after_what_others_did_to_its_paths() {
+    let histories: [&[String]; 4] = [
+        &[
+            "file = open('work/d/b', 'wb', 0)".into(),
+            in_job("job", "os.remove('work/b')"),
+            "os.rename('work/d', 'work/b')".into(),
+        ],
+        &[
+            "os.rename('work/d/a', 'work/d/b')".into(),
+            in_job("job", "os.remove('work/c')"),
+            "os.rename('work/d', 'work/c')".into(),
+        ],
+        &[
+            in_job("job", "write('work/b', 'more', 'a')"),
+            "os.rename('work/c', 'work/d/a')".into(),
+            in_job("job", "file = open('work/a', 'wb', 0)"),
+            "os.rename('work/a', 'work/b')".into(),
+        ],
+        &[
+            in_job("job", "file = open('work/d/b', 'r+b', 0); os.rename('work/d/b', 'work/c')"),
+            "os.rename('work/b', 'work/c')".into(),
+        ],
+    ];
+    for history in histories {
+        eprintln!("{history:?}");
+        let scratch = Scratch::new(START);
+        let before = work(&scratch);
+        let mut agent = Puppet::start(&scratch);
+        agent.has_job("job", "pass");
+        history.iter().for_each(|step| _ = agent.does(step));
+        agent.ends();
+        assert_eq!(scratch.roll_back_session(&["--json"]).ok().json()["complete"], true);
+        work(&scratch).assert_is(&before);
+    }
+}

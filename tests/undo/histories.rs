@@ -62,6 +62,19 @@ fn check(make: fn(&str) -> Scratch, seed: u64) {
     scratch.bash("chmod -R u+rwx ..");
 }
 
+/// Runs each command as an operation, and checks one rollback of them all and its redo.
+fn rolls_back_together(history: &[&str]) {
+    eprintln!("{history:?}");
+    let scratch = Scratch::new(START);
+    let before = scratch.snapshot();
+    history.iter().for_each(|command| drop(scratch.operation(command)));
+    let after = scratch.snapshot();
+    scratch.rollback(&["--last", &history.len().to_string()]).ok();
+    scratch.snapshot().assert_is(&before);
+    scratch.redo().ok();
+    scratch.snapshot().assert_is(&after);
+}
+
 #[test]
 fn roll_back_exactly() {
     seeds().for_each(|seed| check(Scratch::new, seed));
@@ -107,17 +120,15 @@ fn several_operations_on_the_links_of_one_file_roll_back_together() {
         &["ln a/c new; echo x > new; rm new"],
         &["rm b/c/a; { rm c; echo x >&3; } 3<> c"],
     ];
-    for history in histories {
-        eprintln!("{history:?}");
-        let scratch = Scratch::new(START);
-        let before = scratch.snapshot();
-        history.iter().for_each(|command| drop(scratch.operation(command)));
-        let after = scratch.snapshot();
-        scratch.rollback(&["--last", &history.len().to_string()]).ok();
-        scratch.snapshot().assert_is(&before);
-        scratch.redo().ok();
-        scratch.snapshot().assert_is(&after);
-    }
+    histories.iter().for_each(|history| rolls_back_together(history));
+}
+
+/// guard orders a command's changes among those of other commands to the second, so these commands take longer.
+#[test]
+fn slow_commands_that_delete_a_folder_roll_back() {
+    rolls_back_together(&["mv a d", "rm d/c; sleep 1; rm -r d"]);
+    rolls_back_together(&["mv a d", "echo x > d/new; sleep 1; mv d/c new; rm -r d"]);
+    rolls_back_together(&["cp -r a d; sleep 1; rm -r b/c; sleep 1; mv d b/c"]);
 }
 
 /// Each rollback gives the file a new mtime, which also shows in a link that an earlier rollback moved to the trash.

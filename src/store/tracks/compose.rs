@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
+use super::timing::times_of;
 use super::{LinkedWrites, Renames, Source, Track, expand_trashed_folder, join};
 use crate::disk::change::ChangeKind;
 use crate::disk::path_map::{PathMap, rebased};
@@ -25,25 +26,10 @@ pub fn compose_with(
 ) -> Vec<Track> {
     let mut timed = Vec::new();
     for (list, changes) in lists.into_iter().enumerate() {
-        let moves = || changes.iter().map(|(_, change)| change).filter(|change| change.from.is_some());
-        let first_move = moves().map(|change| change.order.0).min();
-        let move_paths: PathMap<()> =
-            moves().flat_map(PathChange::paths).map(|end| (end.clone(), ())).collect();
-        let targets: PathMap<()> = moves().map(|change| (change.path.clone(), ())).collect();
-        for (index, change) in changes {
-            // What a path at or below either end of a move refers to depends on whether the move has happened. So a
-            // change there is applied together with the operation's first move, unless it was complete before that
-            // move.
-            let has_new_path = change.after.is_some() && targets.nearest(&change.path).is_some();
-            let came_before = Some(change.order.1) < first_move && !has_new_path;
-            let depends_on_move =
-                !came_before && change.paths().any(|path| move_paths.nearest(path).is_some());
-            timed.push((
-                first_move.filter(|_| depends_on_move).unwrap_or(change.order.0),
-                (list, index),
-                change,
-            ));
-        }
+        let times = times_of(&Vec::from_iter(changes.iter().map(|(_, change)| change)));
+        timed.extend(
+            times.into_iter().zip(changes).map(|(time, (index, change))| (time, (list, index), change)),
+        );
     }
     timed.sort_by_key(|(order, source, _)| (*order, *source));
     // If several tool calls may have made a change, each call's journal lists it, with `Author::Unsure`. Only one copy

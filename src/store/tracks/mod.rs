@@ -6,6 +6,7 @@
 
 mod compose;
 mod links;
+mod timing;
 
 use std::path::{Path, PathBuf};
 
