@@ -12,6 +12,30 @@ use crate::disk::change::ChangeKind;
 use crate::disk::path_map::PathMap;
 use crate::store::PathChange;
 
+/// When a group's last move began, and when the last deletion of or in one of its deleted folders began.
+#[derive(Clone, Copy, Default)]
+struct GroupTimes {
+    last_move: u64,
+    last_deletion: u64,
+}
+
+impl GroupTimes {
+    /// Returns the time of one of the group's changes. The group happens with the last of its moves and deletions,
+    /// since other operations may have changed its files until then.
+    fn time_of(self, change: &PathChange) -> u64 {
+        let ((began, seen), time) = (change.order, self.last_move.max(self.last_deletion));
+        match (&change.from, &change.after) {
+            // What was seen to be gone earlier does not wait for the group, as others may have used its path since. A
+            // folder still waits for the deletion of its files.
+            (_, None) if seen < time && change.is_dir() => self.last_deletion,
+            (_, None) if seen < time => began,
+            // A change that names no path from before the group may also come after the group.
+            (None, Some(_)) => time.max(began),
+            _ => time,
+        }
+    }
+}
+
 /// Returns the time of each of one operation's `changes`, as the `order` of a [`Stamp`](crate::store::Stamp).
 pub fn times_of(changes: &[&PathChange]) -> Vec<u64> {
     if changes.windows(2).all(|pair| pair[0].order.0 == pair[1].order.0) {
@@ -23,20 +47,18 @@ pub fn times_of(changes: &[&PathChange]) -> Vec<u64> {
     let group_of = |change: &&PathChange| change.paths().find_map(|path| Some(*groups.nearest(path)?.1));
     let members = Vec::from_iter(changes.iter().zip(changes.iter().map(group_of)));
 
-    // A group happens with the last of its moves and deletions, since other operations may have changed its files until
-    // then.
-    let mut times = vec![0; changes.len()];
-    for (change, group) in &members {
-        let empties_folder =
-            change.after.is_none() && change.path.parent().is_some_and(|up| deleted_folders.contains(up));
-        if let Some(group) = group.filter(|_| is_move(change) || deletes_folder(change) || empties_folder) {
-            times[group] = times[group].max(change.order.0);
+    let mut times = vec![GroupTimes::default(); changes.len()];
+    for (change, group) in members.iter().filter_map(|(change, group)| Some((change, (*group)?))) {
+        let is_in_deleted_folder = change.path.parent().is_some_and(|up| deleted_folders.contains(up));
+        let GroupTimes { last_move, last_deletion } = &mut times[group];
+        if is_move(change) {
+            *last_move = change.order.0.max(*last_move);
+        } else if deletes_folder(change) || (change.after.is_none() && is_in_deleted_folder) {
+            *last_deletion = change.order.0.max(*last_deletion);
         }
     }
     let time_of = |(change, group): (&&PathChange, Option<usize>)| {
-        // A file that was gone before its group happened keeps its own time, as others may have used its path since.
-        let was_gone_by = |time: &u64| change.after.is_none() && !change.is_dir() && change.order.1 < *time;
-        group.map(|group| times[group]).filter(|time| !was_gone_by(time)).unwrap_or(change.order.0)
+        group.map_or(change.order.0, |group| times[group].time_of(change))
     };
     members.into_iter().map(time_of).collect()
 }
