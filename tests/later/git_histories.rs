@@ -128,3 +128,14 @@ fn a_reflog_that_is_in_the_way_is_named_by_its_branch() {
     scratch.user("git branch main; git pack-refs --all");
     scratch.run("rollback").exits(1).says("the reflog of branch main was created after it ran");
 }
+
+#[test]
+fn a_forced_undo_moves_a_renamed_branch_back_with_its_reflog() {
+    let scratch = Scratch::new(LAYOUTS[0].1);
+    let branches = || scratch.user("git for-each-ref refs/heads; git symbolic-ref HEAD");
+    let before = branches();
+    scratch.agent("git branch -m renamed; git commit -q --allow-empty -m later");
+    scratch.user("git checkout -q --detach");
+    assert!(take_back(&scratch, "rollback --force"));
+    assert_eq!(branches(), before);
+}

@@ -3,7 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::layout::log_of;
 use super::values::{PACKED, PackedRefs, RefChange, RefValue, STASH, heads, log_entries};
@@ -12,6 +12,7 @@ use crate::disk::git_index::MAX_GIT_FILE_BYTES;
 use crate::platform::paths;
 use crate::undo::goal::{Goal, Wanted};
 use crate::undo::pass::PlanningPass;
+use crate::undo::view::Handle;
 
 /// The refs of one repository that an undo moves.
 pub struct RefUpdate {
@@ -28,6 +29,8 @@ struct Folder<'p, 'a> {
     goals: &'p mut Vec<Goal>,
     /// Maps each file's path inside the git folder to the index of its goal, if it has one.
     goal_of: FxHashMap<PathBuf, usize>,
+    /// The files that a goal moves to another path, such as the reflog of a renamed branch.
+    moved_away: FxHashSet<Handle>,
 }
 
 /// Adds the goals that write refs and reflogs. `goals` must already hold the goals for the repositories' other files.
@@ -38,7 +41,8 @@ pub fn add_goals(pass: &mut PlanningPass<'_>, updates: Vec<RefUpdate>, goals: &m
             Some((goal.destination.strip_prefix(&old_path).ok()?.to_owned(), at))
         };
         let goal_of = goals.iter().enumerate().filter_map(inside).collect();
-        let mut folder = Folder { pass, path, goals, goal_of };
+        let moved_away = goals.iter().filter(|goal| goal.is_moved).filter_map(|goal| goal.found).collect();
+        let mut folder = Folder { pass, path, goals, goal_of, moved_away };
         if writes_refs {
             folder.write_refs(&changes);
         }
@@ -50,9 +54,16 @@ pub fn add_goals(pass: &mut PlanningPass<'_>, updates: Vec<RefUpdate>, goals: &m
 }
 
 impl Folder<'_, '_> {
+    /// Returns the file `name` as it is on the disk, unless the undo moves it away.
+    fn find_staying(&mut self, name: &Path) -> Option<Handle> {
+        let found = self.pass.view.find(&paths::native(&self.path.join(name)))?;
+        (!self.pass.view.stat(found).is_dir() && !self.moved_away.contains(&found)).then_some(found)
+    }
+
     fn read(&mut self, name: &Path) -> Option<Vec<u8>> {
         let Some(goal) = self.goal_of.get(name).map(|at| &self.goals[*at]) else {
-            return self.pass.view.read_at(&self.path.join(name), MAX_GIT_FILE_BYTES);
+            let found = self.find_staying(name)?;
+            return self.pass.view.read(found, MAX_GIT_FILE_BYTES);
         };
         match &goal.want {
             Wanted::Nothing => None,
@@ -64,10 +75,9 @@ impl Folder<'_, '_> {
 
     /// Plans to write `bytes` to the file `name`, or with `None` to remove the file.
     fn write(&mut self, name: &Path, bytes: Option<Vec<u8>>) {
-        let (pass, path) = (&mut *self.pass, paths::native(&self.path.join(name)).into_owned());
+        let (found, path) = (self.find_staying(name), paths::native(&self.path.join(name)).into_owned());
         let at = *self.goal_of.entry(name.to_owned()).or_insert_with(|| {
-            let found = pass.view.find(&path).filter(|found| !pass.view.stat(*found).is_dir());
-            self.goals.push(Goal::new(pass.moves.old_paths.follow(&path), found));
+            self.goals.push(Goal::new(self.pass.moves.old_paths.follow(&path), found));
             self.goals.len() - 1
         });
         let goal = &mut self.goals[at];
