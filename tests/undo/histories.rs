@@ -123,6 +123,11 @@ fn several_operations_on_the_links_of_one_file_roll_back_together() {
     histories.iter().for_each(|history| rolls_back_together(history));
 }
 
+#[test]
+fn a_new_folder_in_the_place_of_a_deleted_one_gets_the_old_mode() {
+    rolls_back_together(&["rm -r b c", "mkdir -p c/c", "mv c b; chmod 700 b"]);
+}
+
 /// guard orders a command's changes among those of other commands to the second, so these commands take longer.
 #[test]
 fn slow_commands_that_delete_a_folder_roll_back() {

@@ -53,7 +53,7 @@ pub fn put_back(arranger: &mut Arranger<'_, '_>, at: usize, goal: &Goal) {
         }
     };
     if old.is_dir() && source == Content::None && arranger.kept_folders.contains(destination) {
-        return arranger.kept_folders.retain(|kept| kept != destination);
+        return reuse_kept_folder(arranger, goal);
     }
     make_room(arranger, destination);
     let needs_new_mtime =
@@ -88,6 +88,24 @@ pub fn put_back(arranger: &mut Arranger<'_, '_>, at: usize, goal: &Goal) {
     }
     if !is_link {
         arranger.set_metadata(change, destination, &old, patch);
+    }
+}
+
+/// Lets a new folder that could not be removed stand in for the deleted folder at its path, with that folder's mode and
+/// owner.
+fn reuse_kept_folder(arranger: &mut Arranger<'_, '_>, goal: &Goal) {
+    let path = &goal.destination;
+    arranger.kept_folders.retain(|kept| kept != path);
+    let Some(stat) = arranger.pass.view.stat_at(path) else { return };
+    let patch = Patch { mode: goal.patch.mode, owner: goal.patch.owner, ..Patch::default() };
+    let patch = patch.without_unchanged(path, &stat);
+    if !patch.is_empty() {
+        let [before, after] =
+            [stat, patch.applied_to(stat)].map(|stat| Some(Version::new(stat, Content::None, None)));
+        let change = arranger
+            .steps
+            .add_change(PathChange::between(path.clone(), before, after, UNORDERED), goal.is_quiet);
+        arranger.set_metadata(change, path, &stat, patch);
     }
 }
 
