@@ -21,6 +21,11 @@ pub fn change_in_place(arranger: &mut Arranger<'_, '_>, at: usize, goal: &mut Go
         list_text(arranger, found, &path, &goal.want);
     }
     let is_still_shared = goal.kept_its_inode && goal.shared_inode.is_some() && stat.links > 1;
+    // A new file that only reuses the inode number of a hard-linked file does not have that file's other links.
+    let has_inode_of = |old: &Version| match old.has_other_names() {
+        true => old.stat.is_same_inode(&stat),
+        false => old.stat.inode() == stat.inode(),
+    };
     let (size, source) = match &goal.want {
         Wanted::Found => (stat.size, None),
         Wanted::Text(bytes) if arranger.pass.view.read(found, LARGEST_TEXT).as_ref() == Some(bytes) => {
@@ -36,9 +41,7 @@ pub fn change_in_place(arranger: &mut Arranger<'_, '_>, at: usize, goal: &mut Go
         }
         // A write in place is undone in place, so that hard links and open descriptors see the old content too.
         Wanted::Saved(old)
-            if stat.is_file()
-                && old.stat.is_file()
-                && (old.stat.inode() == stat.inode() || is_still_shared) =>
+            if stat.is_file() && old.stat.is_file() && (has_inode_of(old) || is_still_shared) =>
         {
             (old.stat.size, Some(old.content.clone()))
         }
