@@ -156,7 +156,8 @@ pub struct Extra {
     /// first deleted it can be undone again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub taken_from: Option<Trashed>,
-    /// Where the trash keeps the inode, if a file with several hard links was written and then deleted.
+    /// Where the trash keeps the inode of a deleted hard link. A journal has this only if the operation also wrote to
+    /// the file, whereas a track has it for any hard link that went to the trash.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trashed_inode: Option<TrashedInode>,
     /// Set if the change created the loose file of a git branch or tag, such as `.git/refs/heads/main`. Holds the ref's

@@ -128,7 +128,8 @@ fn a_new_folder_in_the_place_of_a_deleted_one_gets_the_old_mode() {
     rolls_back_together(&["rm -r b c", "mkdir -p c/c", "mv c b; chmod 700 b"]);
 }
 
-/// guard orders a command's changes among those of other commands to the second, so these commands take longer.
+/// Changes that a command makes within one second share a position in the store's order. Each `sleep` gives the later
+/// changes a position of their own.
 #[test]
 fn slow_commands_that_delete_a_folder_roll_back() {
     rolls_back_together(&["mv a d", "rm d/c; sleep 1; rm -r d"]);

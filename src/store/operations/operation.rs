@@ -68,8 +68,8 @@ pub struct Begin {
     pub session: Option<SessionId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<TurnId>,
-    /// The id of the guard process that recorded the operation, under syscall capture. One such process makes its
-    /// operations take turns at a file.
+    /// The process id of the supervisor that recorded the operation, under syscall capture. A supervisor orders its own
+    /// operations' changes to a file, so only operations of different supervisors can race.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub supervisor: Option<u32>,
     /// Whether only the files that the command's preview named were saved, so that other changes went unrecorded.

@@ -1,8 +1,8 @@
 //! Decides when each change of an operation counts as having happened, among the changes of other operations.
 //!
 //! Most changes count from when they began. But what a path refers to depends on whether a move, or the deletion of a
-//! folder, has happened yet. So such a change forms a *group* with all the changes at or below its paths, and the whole
-//! group counts as happening at one moment.
+//! folder, has happened yet. So such a change forms a *group* with all the changes at or below its paths. The group
+//! counts as happening at one moment, except for the changes that `GroupTimes::time_of` dates earlier or later.
 
 use std::path::Path;
 
@@ -25,11 +25,12 @@ impl GroupTimes {
     fn time_of(self, change: &PathChange) -> u64 {
         let ((began, seen), time) = (change.order, self.last_move.max(self.last_deletion));
         match (&change.from, &change.after) {
-            // What was seen to be gone earlier does not wait for the group, as others may have used its path since. A
-            // folder still waits for the deletion of its files.
+            // A deletion that was recorded before the group's time stays earlier, as another operation may have reused
+            // the path in between. A folder's deletion still comes no earlier than the deletions of its files.
             (_, None) if seen < time && change.is_dir() => self.last_deletion,
             (_, None) if seen < time => began,
-            // A change that names no path from before the group may also come after the group.
+            // A file that was created or edited, but not moved, is recorded under its final path. So its change is
+            // valid at any time from the group's time on.
             (None, Some(_)) => time.max(began),
             _ => time,
         }

@@ -32,7 +32,8 @@ pub fn change_in_place(arranger: &mut Arranger<'_, '_>, at: usize, goal: &mut Go
             (stat.size, None)
         }
         Wanted::Text(bytes) => (bytes.len() as u64, Some(Content::Blob(Hash::of_bytes(bytes)))),
-        // The link was deleted and then made again, so the file in the trash is this very file.
+        // The link was deleted and then made again, so the file in the trash is this very file. Copying it onto itself
+        // would empty it.
         Wanted::Saved(old)
             if old.trashed().is_some()
                 && goal.in_trash.as_ref().is_some_and(|it| it.is_same_inode(&stat)) =>

@@ -16,13 +16,11 @@ use rustix::path::DecInt;
 
 use super::{Target, open_path, open_without_symlinks};
 use crate::capture::syscall::caller::Caller;
-use crate::disk::Stat;
+use crate::disk::{Inode, Stat};
 use crate::platform::calls::LastSymlink;
 
 /// How long a cached folder is assumed to keep its path, though an unguarded process could move it.
 const FOLDER_CACHE_TIME: Duration = Duration::from_millis(2);
-
-type Inode = (u64, u64);
 
 /// The caller, the folder and the name of the last lookup.
 #[derive(Default)]
